@@ -1,0 +1,1 @@
+"""Prizm takes a requirement to a tested commit, with the rules enforced in code."""

@@ -1,0 +1,1 @@
+"""The command line: thin, with no rules of its own."""

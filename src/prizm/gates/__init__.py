@@ -1,0 +1,1 @@
+"""The checks and guards that a change must pass."""

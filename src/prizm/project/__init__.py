@@ -1,0 +1,1 @@
+"""What Prizm knows of the user's project: configuration, stack and Prizm docs."""

@@ -1,0 +1,1 @@
+"""One short template per step."""

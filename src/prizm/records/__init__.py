@@ -1,0 +1,1 @@
+"""Each task's journal, and everything that is rendered from it."""

@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.isolation import isolated_environment, system_programs
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    return system_programs(tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture
+def env(tmp_path, programs):
+    return isolated_environment(tmp_path / "home", programs)
