@@ -64,7 +64,7 @@ class CommandAgent(Agent):
         return str(self.checkout / word) if is_file else word
 
     def reply(self, turn: Turn, output: Finished) -> Reply:
-        last_line = b"".join(deque(filter(bytes.strip, output.lines()), maxlen=1))
+        last_line = b"".join(deque((line for line in output.lines() if line.strip()), maxlen=1))
         crash = None
         if output.exit.code != 0:
             detail = tail(output.stderr_tail(), 1000) or "it printed no error"

@@ -111,6 +111,7 @@ def _start(job: Job, folder: Path) -> "subprocess.Popen[bytes]":
     try:
         for leftover in ("exit.json", "stop"):
             (folder / leftover).unlink(missing_ok=True)
+        locks = [lock, *job.locks]
         marker = os.urandom(16).hex()
         contents = {"stdin": job.stdin, "stdout": b"", "stderr": b"", "marker": marker.encode()}
         for name, content in contents.items():
@@ -121,7 +122,7 @@ def _start(job: Job, folder: Path) -> "subprocess.Popen[bytes]":
             "cwd": str(job.cwd),
             "env": {**job.env, "PWD": str(job.cwd), MARKER_VARIABLE: marker},
             "stdin": None,
-            "locks": [lock, *job.locks],
+            "locks": locks,
             "folder": str(folder),
             "marker": marker,
             "max_output": MAX_OUTPUT_BYTES,
@@ -132,7 +133,7 @@ def _start(job: Job, folder: Path) -> "subprocess.Popen[bytes]":
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            pass_fds=orders["locks"],
+            pass_fds=locks,
             start_new_session=True,
         )
     finally:
