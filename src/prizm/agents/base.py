@@ -1,5 +1,6 @@
 """What an adapter is. It knows one CLI's flags and output, and nothing of the lifecycle."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -71,7 +72,14 @@ class Agent(ABC):
         self.checkout = checkout
         # A folder outside any repository that lasts from run to run.
         self.cache = cache
-        self.command = config.command or [self.program]
+        words = config.command or [self.program]
+        self.command = [self._anchored(position, word) for position, word in enumerate(words)]
+
+    def _anchored(self, position: int, word: str) -> str:
+        """Files are the checkout's: a reviewer's folder is empty, and a worker's can be edited."""
+        found_on_path = position == 0 and "/" not in word
+        is_file = not found_on_path and os.path.isfile(self.checkout / word)
+        return str(self.checkout / word) if is_file else word
 
     @abstractmethod
     def launch(self, turn: Turn) -> Launch: ...

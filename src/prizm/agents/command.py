@@ -1,6 +1,5 @@
 """Any program as the agent: one JSON object in, one JSON object out."""
 
-import os
 from collections import deque
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import msgspec
 
 from prizm.agents.base import Account, Agent, Launch, Proof, Turn
+from prizm.agents.events import crash
 from prizm.agents.turns import run_turn
 from prizm.lifecycle.replies import Failure, Reply, Usage
 from prizm.processes.jobs import Finished
-from prizm.text import one_line, tail
+from prizm.text import one_line
 
 PROTOCOL = 1
 CAPABILITIES_SCHEMA = {
@@ -54,21 +54,12 @@ class CommandAgent(Agent):
 
     def launch(self, turn: Turn) -> Launch:
         request = {"protocol": PROTOCOL, **msgspec.structs.asdict(turn.request)}
-        argv = [self._anchored(position, word) for position, word in enumerate(self.command)]
-        return Launch(argv=argv, env=turn.env, stdin=msgspec.json.encode(request) + b"\n")
-
-    def _anchored(self, position: int, word: str) -> str:
-        """Files are the checkout's: a reviewer's folder is empty, and a worker's can be edited."""
-        found_on_path = position == 0 and "/" not in word
-        is_file = not found_on_path and os.path.isfile(self.checkout / word)
-        return str(self.checkout / word) if is_file else word
+        stdin = msgspec.json.encode(request) + b"\n"
+        return Launch(argv=self.command, env=turn.env, stdin=stdin)
 
     def reply(self, turn: Turn, output: Finished) -> Reply:
         last_line = b"".join(deque((line for line in output.lines() if line.strip()), maxlen=1))
-        crash = None
-        if output.exit.code != 0:
-            detail = tail(output.stderr_tail(), 1000) or "it printed no error"
-            crash = Failure("failed", f"the agent exited with status {output.exit.code}: {detail}")
+        crashed = crash(output) if output.exit.code != 0 else None
         try:
             said = msgspec.json.decode(last_line, type=_Output)
             figures = {key: value for key, value in (said.usage or {}).items() if value}
@@ -76,14 +67,14 @@ class CommandAgent(Agent):
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             shown = one_line(last_line[:400].decode(errors="replace"), 200) or "nothing"
             problem = f"the agent's last line is not a valid reply ({error}). It printed: {shown}"
-            return Reply(error=crash or Failure("failed", problem))
+            return Reply(error=crashed or Failure("failed", problem))
         return Reply(
             session=said.session,
             model=said.model,
             tools=said.tools,
             answer=said.answer,
             usage=usage,
-            error=said.error.as_failure() if said.error else crash,
+            error=said.error.as_failure() if said.error else crashed,
         )
 
     def account(self, env: Mapping[str, str]) -> Account:
