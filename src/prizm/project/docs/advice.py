@@ -1,0 +1,156 @@
+"""Chooses the rules, traps and decisions that go into a prompt."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from enum import IntEnum, auto
+from pathlib import Path
+
+from msgspec import Struct
+
+from prizm.project.docs.locations import (
+    ROOT_DOC,
+    RULES_FOLDER,
+    SUFFIX,
+    docs_folder,
+    heads,
+    read_inside,
+)
+from prizm.project.docs.parsing import parse_doc, parse_markdown, severity
+from prizm.text import one_line
+
+# MODULE and FILES open a doc, so this much of it tells whether the rest is needed.
+_HEAD_BYTES = 1024
+_SCOPE_LINE = re.compile(rb"(?im)^\W*(?:MODULE|FILES)\b.*(?:\n[ \t]*[-*] .*)*")
+
+
+class Guidance(Struct, frozen=True):
+    text: str
+    # The docs that apply but are not wholly in the text.
+    omitted: list[str]
+
+
+class _Rank(IntEnum):
+    ROOT_RULE = auto()
+    CRITICAL = auto()
+    HIGH = auto()
+    ORDINARY = auto()
+    LOW = auto()
+    GENERAL = auto()
+
+
+_TRAP_RANKS = {"CRITICAL": _Rank.CRITICAL, "HIGH": _Rank.HIGH, "LOW": _Rank.LOW}
+
+
+class _Entry(Struct, frozen=True):
+    rank: _Rank
+    doc: str
+    heading: str
+    text: str
+
+
+def guidance(root: Path, paths: Sequence[str], limit: int) -> Guidance:
+    """What applies to these repository paths, most severe first, in at most `limit` bytes."""
+    folder = docs_folder(root)
+    docs = [f"{folder}/{ROOT_DOC}"] if (root / folder / ROOT_DOC).exists() else []
+    if paths:
+        docs += _module_docs(root, folder, {_normal(path) for path in paths})
+        docs += [path for path, _ in heads(root, RULES_FOLDER, "-rules.md", 0)]
+
+    entries: list[_Entry] = []
+    incomplete = set()
+    for doc in docs:
+        content = read_inside(root, doc)
+        if content is None:
+            incomplete.add(doc)
+        elif doc.endswith(SUFFIX):
+            entries += _doc_entries(doc, content, doc.removeprefix(f"{folder}/"))
+        else:
+            entries += _rule_file_entries(doc, content)
+
+    text, left_out = _fit(sorted(entries, key=lambda entry: entry.rank), limit)
+    incomplete.update(entry.doc for entry in left_out)
+    return Guidance(text, [doc for doc in docs if doc in incomplete])
+
+
+def _module_docs(root: Path, folder: str, paths: set[str]) -> Iterator[str]:
+    # A doc may be about a folder above the file, the file, or the file without its extension.
+    covering = {posixpath.splitext(path)[0] for path in paths}
+    covering.update(*map(_with_parents, paths))
+    for doc, head in heads(root, folder, SUFFIX, _HEAD_BYTES):
+        name = doc.removeprefix(f"{folder}/")
+        if name == ROOT_DOC:
+            continue
+        scope = parse_doc(b"\n".join(_SCOPE_LINE.findall(head)))
+        modules = {name.removesuffix(SUFFIX), *_names(scope.entries("MODULE"))}
+        applies = any(
+            module in covering or not paths.isdisjoint(_with_parents(module)) for module in modules
+        )
+        # A module that is no folder is a group of files that lie side by side.
+        if applies or any(
+            posixpath.join(posixpath.dirname(module), file) in paths
+            and not (root / module).is_dir()
+            for module in modules
+            for file in _names(scope.entries("FILES"))
+        ):
+            yield doc
+
+
+def _names(entries: list[str]) -> list[str]:
+    """The paths in a comma-separated value, without the remarks that follow them."""
+    names = (re.split(r" \(|: | [-—] ", part)[0] for entry in entries for part in entry.split(","))
+    return [_normal(name.strip(" `").replace("\\", "/")) for name in names if name.strip(" `")]
+
+
+def _normal(path: str) -> str:
+    return posixpath.normpath(path.strip("/"))
+
+
+def _with_parents(path: str) -> list[str]:
+    parts = path.split("/")
+    return [".", *("/".join(parts[: end + 1]) for end in range(len(parts)))]
+
+
+def _doc_entries(path: str, content: bytes, name: str) -> Iterator[_Entry]:
+    doc = parse_doc(content)
+    module = ", ".join(doc.entries("MODULE")) or name.removesuffix(SUFFIX)
+    heading = "Whole project" if name == ROOT_DOC else one_line(module, 200)
+    for key, label in (("RULES", "Rule"), ("TRAPS", "Trap"), ("DECISIONS", "Decision")):
+        for text in doc.entries(key):
+            if text.casefold().strip("().") not in ("none", "n/a"):
+                yield _Entry(_rank(key, text, name == ROOT_DOC), path, heading, f"{label}: {text}")
+
+
+def _rank(key: str, text: str, in_root: bool) -> _Rank:
+    if key == "TRAPS":
+        return _TRAP_RANKS.get(severity(text) or "", _Rank.ORDINARY)
+    if key == "DECISIONS":
+        return _Rank.LOW
+    if in_root:
+        return _Rank.ROOT_RULE
+    return _Rank.LOW if text.upper().startswith("PREFER") else _Rank.HIGH
+
+
+def _rule_file_entries(path: str, content: bytes) -> Iterator[_Entry]:
+    layer = one_line(posixpath.basename(path).removesuffix("-rules.md"))
+    for section, text in parse_markdown(content):
+        heading = f"{layer} rules, {section}" if section else f"{layer} rules"
+        yield _Entry(_Rank.GENERAL, path, heading, text)
+
+
+def _fit(entries: list[_Entry], limit: int) -> tuple[str, list[_Entry]]:
+    pieces: list[str] = []
+    left_out = []
+    heading = None
+    room = limit + 1  # The last entry needs no line end.
+    for entry in entries:
+        piece = f"- {entry.text}"
+        if entry.heading != heading:
+            piece = f"{entry.heading}:\n{piece}"
+        size = len(piece.encode()) + 1
+        if size > room:
+            left_out.append(entry)
+        else:
+            pieces.append(piece)
+            heading, room = entry.heading, room - size
+    return "\n".join(pieces), left_out
