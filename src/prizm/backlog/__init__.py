@@ -1,0 +1,1 @@
+"""Task lists: reading them, ordering their tasks and writing statuses back."""
