@@ -1,8 +1,9 @@
 """`prizm.toml`: every key, its default and its validation."""
 
 import re
+import tomllib
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -11,9 +12,24 @@ from prizm.errors import PrizmError
 
 FILE_NAME = "prizm.toml"
 AgentName = Literal["claude", "codex", "opencode", "gemini", "codebuddy", "pi", "command"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Mode = Literal["worktree", "branch"]
+ApprovalPoint = Literal["plan", "commit"]
+CHOICES = {
+    ("agent", "name"): AgentName,
+    ("agent", "effort"): Effort,
+    ("workspace", "mode"): Mode,
+    ("run", "approve"): ApprovalPoint,
+}
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=1)]
 Text = Annotated[str, Meta(pattern=r"\S")]
+
+
+def _require_inside_repository(key: str, paths: list[str]) -> None:
+    for path in map(PurePosixPath, paths):
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(f"{key} must stay inside the repository, and `{path}` does not")
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +41,7 @@ class AgentConfig(Section, frozen=True):
     # The program for `command`. For another agent, what starts its CLI, if not the usual name.
     command: list[str] = []
     model: Text | None = None
-    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    effort: Effort | None = None
     turn_timeout: Positive = 3600
     idle_timeout: Positive | None = None
     use_api_key: bool = False
@@ -56,7 +72,7 @@ class ChecksConfig(Section, frozen=True):
 
 
 class WorkspaceConfig(Section, frozen=True):
-    mode: Literal["worktree", "branch"] = "worktree"
+    mode: Mode = "worktree"
     # None detects it, and "" runs none.
     setup: str | None = None
     copy: list[str] = []
@@ -69,7 +85,7 @@ class RunConfig(Section, frozen=True):
     max_cost_usd: Positive | None = None
     max_cost_per_task_usd: Positive | None = None
     max_turns_per_task: Count = 40
-    approve: list[Literal["plan", "commit"]] = []
+    approve: list[ApprovalPoint] = []
 
 
 class PublishConfig(Section, frozen=True):
@@ -92,24 +108,42 @@ class Config(Section, frozen=True):
 def load_config(checkout: Path) -> Config:
     path = checkout / FILE_NAME
     try:
-        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Config)
+        written = _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
+        _settle_choices(written)
+        # Not strict, so that a number in quotes is that number.
+        return msgspec.convert(written, Config, strict=False)
     except FileNotFoundError:
         return Config()
     except UnicodeDecodeError:
         raise PrizmError(f"{path} is not UTF-8 text.", remedy="save it as UTF-8.") from None
-    except msgspec.DecodeError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise PrizmError(
             f"{path} is not valid: {_in_toml_terms(str(error))}",
             remedy="correct it (docs/configuration.md lists the keys), then run `prizm doctor`.",
         ) from None
 
 
+def _lower_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return [_lower_keys(item) for item in value] if isinstance(value, list) else value
+    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
+    if len(lowered) < len(value):
+        raise ValueError(f"two of the keys {', '.join(value)} differ only in letter case")
+    return lowered
+
+
+def _settle_choices(written: dict[str, Any]) -> None:
+    for (section, key), choices in CHOICES.items():
+        table = written.get(section)
+        if isinstance(table, dict) and key in table:
+            many = isinstance(table[key], list)
+            chosen = [str(each).lower() for each in (table[key] if many else [table[key]])]
+            if wrong := [each for each in chosen if each not in get_args(choices)]:
+                known = ", ".join(get_args(choices))
+                raise ValueError(f"`{section}.{key}` is `{wrong[0]}`, not one of {known}")
+            table[key] = chosen if many else chosen[0]
+
+
 def _in_toml_terms(message: str) -> str:
     message = message.replace("Object contains unknown field", "unknown key")
     return re.sub(r" - at `\$\.(.*)`", r" in `\1`", message)
-
-
-def _require_inside_repository(key: str, paths: list[str]) -> None:
-    for path in map(PurePosixPath, paths):
-        if path.is_absolute() or ".." in path.parts:
-            raise ValueError(f"{key} must stay inside the repository, and `{path}` does not")

@@ -1,0 +1,22 @@
+"""The Markdown that reports are made of. No text put into it can add a heading, field or tag."""
+
+import re
+from collections.abc import Mapping
+
+from prizm.text import one_line, printable
+
+
+def inline(value: object) -> str:
+    text = one_line(str(value), 4000).replace("<", "&lt;").replace("](", "]\\(")
+    return text.replace("## ", "#\\# ") or "none given"
+
+
+def section(heading: str, fields: Mapping[str, object]) -> str:
+    lines = "".join(f"- {name}: {inline(value)}\n" for name, value in fields.items())
+    return f"{heading}\n\n{lines}"
+
+
+def fenced(text: str) -> str:
+    text = printable(text)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}\n"

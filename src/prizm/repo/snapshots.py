@@ -1,0 +1,104 @@
+"""Turns a workspace's files into git trees, and keeps each on the task's branch."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from prizm.lifecycle import KIT
+from prizm.lifecycle.events import Snapshot
+from prizm.repo import trees
+from prizm.repo.git import ask_git, records
+from prizm.repo.repository import Repository
+from prizm.repo.worktree import Worktree
+
+# Running a project's tools leaves these behind, and no commit wants them, ignored or not.
+LITTER = (
+    "__pycache__/",
+    ".pytest_cache/",
+    ".mypy_cache/",
+    ".ruff_cache/",
+    ".hypothesis/",
+    "*.egg-info/",
+    ".venv/",
+    "node_modules/",
+    ".DS_Store",
+    ".*.swp",
+    "*.prizm-tmp",
+    "/.claude/settings.local.json",
+    f"/{KIT}/state/",
+)
+
+
+def snapshot_of(repo: Repository, base: str, tree: str, strays: Iterable[str] = ()) -> Snapshot:
+    code = trees.code_of(repo, tree)
+    return Snapshot(base, tree, code, code == trees.code_of(repo, base), sorted(strays))
+
+
+class Snapshots:
+    """Works through an index of its own, so nothing that an agent does to git's can hide a file."""
+
+    def __init__(self, worktree: Worktree, branch: str, scratch: Path) -> None:
+        self.worktree = worktree
+        self.repo = worktree.repo
+        self.ref = f"refs/heads/{branch}"
+        self.scratch = scratch
+        self.index = scratch / "index"
+        # Survives an agent that resets or deletes the branch.
+        self.last_saved = scratch / "last-saved"
+
+    def forget_index(self) -> None:
+        for stale in self.scratch.glob("index*"):
+            stale.unlink()
+
+    def take(self, base: str, left_out: Iterable[str], message: str) -> Snapshot:
+        """Read the files, and commit them to the branch if they are new to it."""
+        worktree, index = self.worktree, self.index
+        (self.scratch / "index.lock").unlink(missing_ok=True)
+        # `copy2` keeps the mtime, by which git knows which entries it can trust.
+        shutil.copy2(self._index_of(base), index)
+        worktree.git("add", "--update", index=index)
+        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *left_out)]
+        listing = ("ls-files", "-z", "--others", "--exclude-standard", *excludes)
+        new = records(worktree.git(*listing, index=index))
+        if files := "".join(f"{path}\0" for path in new if not path.endswith("/")):
+            adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+            worktree.git(*adding, stdin=files, index=index)
+        tree = worktree.git("write-tree", index=index)
+        self._save(base, tree, message)
+        nested_repositories = [path for path in new if path.endswith("/")]
+        strays = [*nested_repositories, *worktree.edited_submodules()]
+        return snapshot_of(self.repo, base, tree, strays)
+
+    def restore(self, snapshot: Snapshot, message: str) -> None:
+        """Replace the files that `take` has just saved."""
+        self.worktree.git("read-tree", "--reset", "-u", snapshot.tree, index=self.index)
+        self._save(snapshot.base, snapshot.tree, message)
+
+    def _index_of(self, base: str) -> Path:
+        """Starting from the base each time lets a file that became ignored drop out again."""
+        path = self.scratch / f"index-{base}"
+        if not path.exists():
+            self.scratch.mkdir(parents=True, exist_ok=True)
+            if not self.index.exists():
+                shutil.copy2(self.worktree.git_dir / "index", self.index)
+            self.worktree.git("read-tree", "--reset", base, index=self.index)
+            self.index.replace(path)
+        return path
+
+    def _save(self, base: str, tree: str, message: str) -> None:
+        """Leave the worktree on its branch, with a clean status and each earlier state kept."""
+        folder = self.worktree.folder
+        found = ask_git(folder, "rev-parse", self.ref, f"{self.ref}^{{tree}}", "HEAD")
+        tip, tip_tree, head = found.split() if found else ("", "", "")
+        saved = self.last_saved.read_text().split() if self.last_saved.exists() else []
+        saved_commit, saved_base = saved or (base, base)
+        if (tip, tip_tree, head, saved_base) != (saved_commit, tree, saved_commit, base):
+            parents = [tip, head, saved_commit, base if base != saved_base else ""]
+            tip = trees.commit_tree(self.repo, tree, filter(None, parents), message)
+            self.worktree.git("update-ref", self.ref, tip)
+            self.last_saved.write_text(f"{tip} {base}")
+        git_dir = self.worktree.git_dir
+        if (git_dir / "HEAD").read_text() != f"ref: {self.ref}\n":
+            self.worktree.git("symbolic-ref", "HEAD", self.ref)
+        shutil.copy2(self.index, git_dir / "index.prizm")
+        (git_dir / "index.prizm").replace(git_dir / "index")
