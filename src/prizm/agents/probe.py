@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from prizm.agents.base import Agent, Launch, Proof, Turn
-from prizm.agents.proofs import Observed, Trial, judge
+from prizm.agents.proofs import CAPABILITIES, Observed, Trial, judge
 from prizm.agents.queries import query
 from prizm.files import locked, write_atomically
 from prizm.lifecycle.replies import Reply
@@ -22,6 +22,16 @@ from prizm.processes import jobs
 
 TIMEOUT_SECONDS = 120
 SCHEMA = {"type": "object", "properties": {"summary": {"type": "string"}}}
+
+
+class CannotProbe(Exception):
+    """Raised by `launch_against`, with the reason why the user's provider cannot be redirected."""
+
+
+def fenced(launch: Launch, url: str) -> Launch:
+    """Make the recorder the proxy too, so that a request for another host goes no further."""
+    names = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+    return replace(launch, env={**launch.env, **dict.fromkeys(names, url)})
 
 
 class ProbedAgent(Agent):
@@ -65,7 +75,10 @@ class ProbedAgent(Agent):
         with locked(folder / f"{self.name}.lock"):
             with suppress(FileNotFoundError, msgspec.DecodeError):
                 return msgspec.json.decode(saved.read_bytes(), type=Observed)
-            observed = self._probe(turn, version)
+            try:
+                observed = self._probe(turn, version)
+            except CannotProbe as why:
+                return Observed([Proof(name, False, str(why)) for name in CAPABILITIES], None)
             if version and all(proof.holds for proof in observed.proofs):
                 write_atomically(saved, msgspec.json.encode(observed))
             return observed
