@@ -17,10 +17,12 @@ class Printed(NamedTuple):
     stderr: str
 
 
-def query(argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None) -> Printed:
+def query(
+    argv: Sequence[str], env: Mapping[str, str], cwd: Path | None = None, stdin: bytes = b""
+) -> Printed:
     with tempfile.TemporaryDirectory(prefix="prizm-query-") as temporary:
         folder = Path(temporary)
-        job = jobs.Job(argv=argv, cwd=cwd or folder, env=env, timeout=TIMEOUT_SECONDS)
+        job = jobs.Job(argv=argv, cwd=cwd or folder, env=env, stdin=stdin, timeout=TIMEOUT_SECONDS)
         output = jobs.run(job, folder)
         stdout = b"".join(output.lines()).decode(errors="replace")
         return Printed(output.exit.code, stdout, output.stderr_tail())
