@@ -250,7 +250,8 @@ def test_flags_saved_with_go_env_still_apply(project):
 def test_cargo_names_each_test_in_every_program_and_reruns_the_failed_one(project):
     files = {
         "src/lib.rs": "mod cart;\n/// ```\n/// assert!(true);\n/// ```\npub fn pay() {}",
-        "src/cart.rs": "mod tests { #[test] fn total() { panic!() } #[test] #[ignore] fn later() {} }",
+        "src/cart.rs": "mod tests { #[test] fn total() { panic!() }"
+        "#[test] #[ignore] fn later() {} }",
         "tests/api.rs": "#[test] #[should_panic] fn refuses() { panic!() }",
     }
     run = project.run("cargo test", CARGO_TOML | files)

@@ -9,12 +9,14 @@ from textwrap import dedent
 from support.isolation import TOOLS, require
 
 WHEELS = TOOLS / "wheels"
+DEVELOPERS_PATH = os.environ["PATH"]
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
 
 
 def toolchain_environment(env, *programs):
     """`env`, with any of jest, vitest, go and cargo on its PATH, and none of them online."""
     installed = [TOOLS / "runners/node_modules/.bin", TOOLS / "go/bin", TOOLS / "cargo/bin"]
-    anywhere = os.pathsep.join([*map(str, installed), os.environ["PATH"]])
+    anywhere = os.pathsep.join([*map(str, installed), DEVELOPERS_PATH])
     # A folder of links, because a developer's own folders may hold an agent CLI too.
     links = Path(env["HOME"]) / "toolchains"
     links.mkdir(exist_ok=True)
@@ -37,7 +39,7 @@ def toolchain_environment(env, *programs):
         "GOTOOLCHAIN": "local",
         "GOPROXY": "off",
         "CGO_ENABLED": "0",
-        "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
+        "RUSTUP_HOME": RUSTUP_HOME,
         "RUSTUP_AUTO_INSTALL": "0",
         "CARGO_NET_OFFLINE": "true",
         "UV_OFFLINE": "1",

@@ -1,6 +1,7 @@
 """The environment in a worktree: the user's tools and dependencies, but the worktree's code."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -54,6 +55,12 @@ def _python(places: Places, env: Mapping[str, str], result: dict[str, str]) -> N
     startup = virtualenvs.write_startup(places)
     _prepend(result, "PYTHONPATH", startup)
 
+    # Often ignored by git, and pyenv would choose another Python without it.
+    pinned = places.checkouts[0] / ".python-version"
+    if pinned.is_file() and not (places.workspace / pinned.name).exists():
+        versions = re.findall(r"(?m)^[^#\s]\S*", pinned.read_text("utf-8-sig", errors="replace"))
+        result.setdefault("PYENV_VERSION", ":".join(versions))
+
     managed = _has_environment_manager(places.workspace)
     if managed:
         result |= ENVIRONMENT_IN_WORKTREE
@@ -79,7 +86,7 @@ def _python(places: Places, env: Mapping[str, str], result: dict[str, str]) -> N
 def _has_environment_manager(workspace: Path) -> bool:
     manifest = workspace / "pyproject.toml"
     return any((workspace / f"{tool}.lock").exists() for tool in ("uv", "poetry", "pdm")) or (
-        manifest.is_file() and b"[tool.poetry" in manifest.read_bytes()
+        manifest.is_file() and bool(re.search(rb"\[tool\.(poetry|uv)", manifest.read_bytes()))
     )
 
 

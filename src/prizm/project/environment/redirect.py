@@ -11,8 +11,16 @@ SITE_FOLDERS = ("site-packages", "dist-packages")
 
 
 def start(workspace: str, checkouts: "list[str]") -> None:
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if entry != here]
+    # All of them: Prizm may be testing a project whose tests run Prizm.
+    ours = os.sep + os.sep.join(os.path.dirname(__file__).split(os.sep)[-2:])
+    sys.path[:] = [entry for entry in sys.path if not entry.endswith(ours)]
+    try:
+        _run_shadowed_sitecustomize()
+    finally:
+        _redirect(workspace, checkouts)
+
+
+def _redirect(workspace: str, checkouts: "list[str]") -> None:
     redirection = Redirection(workspace, checkouts)
     sys.path[:] = map(redirection.moved, sys.path)
     redirection.move_finders()
@@ -21,7 +29,6 @@ def start(workspace: str, checkouts: "list[str]") -> None:
     source = _source_root(workspace)
     if source != workspace and source not in sys.path:
         sys.path.append(source)
-    _run_shadowed_sitecustomize()
 
 
 class Redirection:

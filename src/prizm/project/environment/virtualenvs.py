@@ -49,7 +49,7 @@ def installed_packages(folder: Path, env: Mapping[str, str]) -> set[str]:
         python = str(venv / "bin/python") if venv else "python3"
         try:
             asked = subprocess.run(
-                [python, "-c", LIST_SEARCH_PATH], cwd=folder, env=env, capture_output=True
+                [python, "-c", LIST_SEARCH_PATH], cwd=checkout, env=env, capture_output=True
             )
         except OSError:
             return set()
@@ -81,8 +81,9 @@ def write_overlay(venv: Path, places: Places, startup: Path) -> Path:
     overlay = private_folder(places.workspace) / f"venv-{identity:08x}"
     _write(overlay / "pyvenv.cfg", settings)
     for site in _site_folders(venv):
-        # Also finds the redirection, for commands that set a PYTHONPATH of their own.
-        line = f"import site, sys; site.addsitedir({str(site)!a}); "
+        # pip keeps the packages in `known_paths` out of its isolated builds.
+        line = f"import site, sys; site.addsitedir({str(site)!a}, locals().get('known_paths')); "
+        # For commands that set a PYTHONPATH of their own.
         line += f"sys.path.insert(0, {str(startup)!a})\n"
         _write(overlay / site.relative_to(venv) / "~borrowed.pth", line.encode())
     for program in (venv / "bin").iterdir():
@@ -100,12 +101,15 @@ def write_launchers(places: Places, startup: Path, env: Mapping[str, str]) -> Pa
     """Without a virtual environment, these keep the redirection when a command sets PYTHONPATH."""
     folder = private_folder(places.workspace) / "bin"
     path = os.pathsep.join(entry for entry in search_path(env, "PATH") if entry != str(folder))
+    entry = shlex.quote(f"{folder}:")
+    preamble = (
+        # A version manager's shim may look the name up again, and must not find this script.
+        f"case $PATH in *{entry}*) PATH=${{PATH%%{entry}*}}${{PATH#*{entry}}};; esac\n"
+        f"PYTHONPATH={shlex.quote(str(startup))}${{PYTHONPATH:+:$PYTHONPATH}}; export PYTHONPATH\n"
+    )
     for name in ("python", "python3", "pytest"):
         if program := shutil.which(name, path=path):
-            first = f"PYTHONPATH={shlex.quote(str(startup))}${{PYTHONPATH:+:$PYTHONPATH}}"
-            # A version manager's shim may look the name up again, and must not find this script.
-            rest = f"PATH=$(printf %s \"$PATH\" | sed 's|/{folder.parent.name}/bin:|/none:|g')"
-            _write_script(folder / name, f'{first} {rest} exec {shlex.quote(program)} "$@"')
+            _write_script(folder / name, f'{preamble}exec {shlex.quote(program)} "$@"')
         else:
             (folder / name).unlink(missing_ok=True)
     return folder
@@ -125,8 +129,8 @@ def _is_python_script(program: Path) -> bool:
         return bool(re.match(rb"#!.*(python|pypy)|#!/bin/sh\n'''exec'", file.read(1024)))
 
 
-def _write_script(path: Path, line: str) -> None:
-    _write(path, os.fsencode(f"#!/bin/sh\n{line}\n"))
+def _write_script(path: Path, body: str) -> None:
+    _write(path, os.fsencode(f"#!/bin/sh\n{body}\n"))
     path.chmod(0o755)
 
 

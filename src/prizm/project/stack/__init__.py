@@ -1,8 +1,7 @@
 """Works out how a project is set up and tested, from its own files."""
 
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from prizm.project.stack import compiled, node, python
 from prizm.project.stack.survey import Survey
@@ -12,6 +11,7 @@ SETUP_INPUTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", ".python-version", "Pipfile", "Pipfile.lock"),
     *("uv.lock", "uv.toml", "poetry.lock", "poetry.toml", "pdm.lock", "pdm.toml", "pylock*.toml"),
     *("*requirements*.txt", "*requirements*.in", "constraints*.txt", "requirements*.lock"),
+    *("requirements/*.txt", "requirements/*.in"),
     *("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "patches/*.patch"),
     *("pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock", ".yarnrc", ".yarnrc.yml"),
     *("bun.lock", "bun.lockb", "bunfig.toml"),
@@ -43,7 +43,7 @@ def detect_setup(folder: Path) -> str | None:
 
 
 def is_setup_input(path: str) -> bool:
-    return any(fnmatchcase(f"/{path}", f"*/{pattern}") for pattern in SETUP_INPUTS)
+    return any(map(PurePosixPath(path).match, SETUP_INPUTS))
 
 
 def build_caches(folder: Path) -> list[str]:

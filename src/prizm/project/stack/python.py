@@ -41,6 +41,9 @@ def test_command(survey: Survey) -> str | None:
 
 
 def setup_command(survey: Survey) -> str | None:
+    # Another language's project may list Python tools, such as one that builds its manual.
+    if not survey.has("pyproject.toml") and not any(survey.named("*.py")):
+        return None
     needs = read_requirements(survey)
     suite = find_suite(survey)
     lacks_pytest = bool(suite and suite.needs_pytest and not needs.has_pytest)
@@ -48,7 +51,7 @@ def setup_command(survey: Survey) -> str | None:
     if manager is None:
         return _pip_setup(survey, needs, ["pytest"] if lacks_pytest else [])
     install = {
-        "uv": "uv sync --frozen",
+        "uv": "uv sync --frozen" if survey.tracks("uv.lock") else "uv sync",
         "poetry": "poetry install --no-interaction",
         "pdm": "pdm install --frozen-lockfile",
     }[manager]
@@ -63,7 +66,8 @@ def _manager(survey: Survey) -> str | None:
     """The project's own tool, if this machine has it. Otherwise pip stands in."""
     tools = table(survey.toml("pyproject.toml"), "tool")
     uses = {
-        "uv": survey.tracks("uv.lock"),
+        # pip knows nothing of uv's sources, and would install their namesakes from the index.
+        "uv": survey.has("uv.lock") or bool({"sources", "workspace"} & set(table(tools, "uv"))),
         "poetry": survey.tracks("poetry.lock") or "poetry" in tools,
         "pdm": survey.tracks("pdm.lock"),
     }
