@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.isolation import isolated_environment, system_programs
+from support.project import Project
 
 settings.register_profile(
     "seeded",
@@ -21,3 +22,10 @@ def programs(tmp_path_factory):
 @pytest.fixture
 def env(tmp_path, programs):
     return isolated_environment(tmp_path / "home", programs)
+
+
+@pytest.fixture
+def project(tmp_path, env):
+    made = Project(tmp_path, env)
+    yield made
+    made.close()

@@ -1,7 +1,6 @@
 """Keeps text from users, agents and tools inert wherever Prizm shows it."""
 
 import re
-import time
 
 _ESCAPE_SEQUENCES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROL_CHARACTERS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -30,7 +29,3 @@ def listed(items: list[str], limit: int = 8) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def clock_time(timestamp: float) -> str:
-    return time.strftime("%a %H:%M:%S", time.localtime(timestamp))

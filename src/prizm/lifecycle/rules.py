@@ -17,6 +17,7 @@ MAX_ATTEMPTS = 3
 MAX_REPAIRS = 3
 MAX_REFORMATS = 2
 
+SETUP_FAILED = "SETUP_FAILED"
 SUCCESS: dict[Stage, str] = {
     "plan": "PLAN_READY",
     "implement": "IMPLEMENTED",
@@ -276,7 +277,7 @@ _RESULTS_OF: dict[type, tuple[Do, ...]] = {
     events.Prepared: (Do.PREPARE,),
     events.TurnFinished: (Do.FINISH_TURN,),
     events.Synced: (Do.SYNC,),
-    events.Observed: (Do.OBSERVE, Do.COMMIT),
+    events.Observed: (Do.OBSERVE, Do.CHECK, Do.COMMIT),
     events.GateOpened: (Do.PROVE_REVIEWER,),
     events.Screened: (Do.SCREEN,),
     events.Rebased: (Do.CHECK, Do.COMMIT),

@@ -15,6 +15,9 @@ AgentName = Literal["claude", "codex", "opencode", "gemini", "codebuddy", "pi", 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Mode = Literal["worktree", "branch"]
 ApprovalPoint = Literal["plan", "commit"]
+ModelScope = Literal[
+    "feature", "bugfix", "refactor", "plan", "implement", "code_review", "retrospective"
+]
 CHOICES = {
     ("agent", "name"): AgentName,
     ("agent", "effort"): Effort,
@@ -41,6 +44,8 @@ class AgentConfig(Section, frozen=True):
     # The program for `command`. For another agent, what starts its CLI, if not the usual name.
     command: list[str] = []
     model: Text | None = None
+    # By stage or by kind of task. A stage's wins.
+    models: dict[ModelScope, Text] = {}
     effort: Effort | None = None
     turn_timeout: Positive = 3600
     idle_timeout: Positive | None = None
@@ -82,6 +87,7 @@ class WorkspaceConfig(Section, frozen=True):
 
 
 class RunConfig(Section, frozen=True):
+    jobs: Count = 4
     max_cost_usd: Positive | None = None
     max_cost_per_task_usd: Positive | None = None
     max_turns_per_task: Count = 40
@@ -116,7 +122,7 @@ def load_config(checkout: Path) -> Config:
         return Config()
     except UnicodeDecodeError:
         raise PrizmError(f"{path} is not UTF-8 text.", remedy="save it as UTF-8.") from None
-    except (ValueError, msgspec.ValidationError) as error:
+    except ValueError as error:
         raise PrizmError(
             f"{path} is not valid: {_in_toml_terms(str(error))}",
             remedy="correct it (docs/configuration.md lists the keys), then run `prizm doctor`.",

@@ -1,12 +1,13 @@
 """Tells a task's events in words, for `prizm log` and for progress during a run."""
 
+from prizm.clock import clock_time
 from prizm.lifecycle import answers, events
 from prizm.lifecycle.events import AnyEvent
 from prizm.lifecycle.replies import Step
 from prizm.lifecycle.review import count
 from prizm.lifecycle.task import Task
 from prizm.records.test_report import describe_run
-from prizm.text import clock_time, counted, listed, one_line
+from prizm.text import counted, listed, one_line
 
 
 def tell(event: AnyEvent, task: Task, step: Step | None) -> str | None:

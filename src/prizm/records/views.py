@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from prizm.clock import clock_time
 from prizm.files import write_atomically
 from prizm.lifecycle import KIT
 from prizm.lifecycle.rules import last_result
@@ -17,7 +18,6 @@ from prizm.records.store import TaskFolder
 from prizm.records.test_report import test_report
 from prizm.records.workflow_state import workflow_state
 from prizm.repo.repository import Repository
-from prizm.text import clock_time
 
 
 def workspace_folder(repo: Repository, task: Task) -> Path:

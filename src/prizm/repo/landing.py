@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from typing import Literal
 
 from prizm.errors import PrizmError
 from prizm.files import locked
@@ -11,6 +12,8 @@ from prizm.repo.repository import Repository
 from prizm.repo.worktree import worktree_list_lock
 
 INDEX_LOCK_PATIENCE_SECONDS = 3
+# Added to a task's branch name for the branch on which its commit is made.
+LANDING_SUFFIX = "-landing"
 
 
 def checkout_of(repo: Repository, branch: str) -> Path | None:
@@ -66,6 +69,6 @@ def has_commit_hooks(hooks: Path) -> bool:
     return any(os.access(hooks / name, os.X_OK) for name in names)
 
 
-def uncommitted_paths(folder: Path) -> list[str]:
-    status = git(folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+def uncommitted_paths(folder: Path, *, untracked: Literal["normal", "all"]) -> list[str]:
+    status = git(folder, "status", "--porcelain", "-z", "--no-renames", f"-u{untracked}")
     return [line[3:] for line in records(status)]

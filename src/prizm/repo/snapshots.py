@@ -9,7 +9,7 @@ from prizm.lifecycle.events import Snapshot
 from prizm.repo import trees
 from prizm.repo.git import ask_git, records
 from prizm.repo.repository import Repository
-from prizm.repo.worktree import Worktree
+from prizm.repo.worktree import Worktree, as_pattern
 
 # Running a project's tools leaves these behind, and no commit wants them, ignored or not.
 LITTER = (
@@ -38,6 +38,8 @@ class Snapshots:
     """Works through an index of its own, so nothing that an agent does to git's can hide a file."""
 
     def __init__(self, worktree: Worktree, branch: str, scratch: Path) -> None:
+        # In the user's own checkout: paths that are theirs, in the files and in the index.
+        self.users_paths: list[str] = []
         self.worktree = worktree
         self.repo = worktree.repo
         self.ref = f"refs/heads/{branch}"
@@ -56,8 +58,9 @@ class Snapshots:
         (self.scratch / "index.lock").unlink(missing_ok=True)
         # `copy2` keeps the mtime, by which git knows which entries it can trust.
         shutil.copy2(self._index_of(base), index)
-        worktree.git("add", "--update", index=index)
-        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *left_out)]
+        worktree.git("add", "--update", *self._all_but_the_users(), index=index)
+        patterns = (*LITTER, *left_out, *map(as_pattern, self.users_paths))
+        excludes = [f"--exclude={pattern}" for pattern in patterns]
         listing = ("ls-files", "-z", "--others", "--exclude-standard", *excludes)
         new = records(worktree.git(*listing, index=index))
         if files := "".join(f"{path}\0" for path in new if not path.endswith("/")):
@@ -71,7 +74,9 @@ class Snapshots:
 
     def restore(self, snapshot: Snapshot, message: str) -> None:
         """Replace the files that `take` has just saved."""
-        self.worktree.git("read-tree", "--reset", "-u", snapshot.tree, index=self.index)
+        # Unlike a reset, this writes only the files that differ between the two trees.
+        trees_between = (self.ref, snapshot.tree)
+        self.worktree.git("read-tree", "-m", "-u", *trees_between, index=self.index)
         self._save(snapshot.base, snapshot.tree, message)
 
     def _index_of(self, base: str) -> Path:
@@ -100,5 +105,11 @@ class Snapshots:
         git_dir = self.worktree.git_dir
         if (git_dir / "HEAD").read_text() != f"ref: {self.ref}\n":
             self.worktree.git("symbolic-ref", "HEAD", self.ref)
-        shutil.copy2(self.index, git_dir / "index.prizm")
-        (git_dir / "index.prizm").replace(git_dir / "index")
+        if folder == self.repo.checkout:
+            self.worktree.git("reset", "--quiet", *self._all_but_the_users())
+        else:
+            shutil.copy2(self.index, git_dir / "index.prizm")
+            (git_dir / "index.prizm").replace(git_dir / "index")
+
+    def _all_but_the_users(self) -> list[str]:
+        return ["--", *(f":(exclude,literal){path}" for path in self.users_paths)]

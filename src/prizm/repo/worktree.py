@@ -73,10 +73,11 @@ class Worktree:
         for name in ("index.lock", "HEAD.lock"):
             (self.git_dir / name).unlink(missing_ok=True)
 
-    def untracked(self, *, ignored_only: bool = False) -> list[str]:
+    def untracked(self, except_patterns: Iterable[str] = ()) -> list[str]:
         """Ignored ones included. A folder that holds nothing tracked is one entry."""
-        flags = ("--ignored", "--exclude-standard") if ignored_only else ()
-        return records(self.git("ls-files", "-z", "--others", "--directory", *flags))
+        flags = ["--directory", "--no-empty-directory"]
+        flags += [f"--exclude={pattern}" for pattern in except_patterns]
+        return records(self.git("ls-files", "-z", "--others", *flags))
 
     def clean(self, keep_patterns: Iterable[str]) -> None:
         self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in keep_patterns))

@@ -1,0 +1,3 @@
+from prizm.cli.main import main
+
+main()

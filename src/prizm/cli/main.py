@@ -1,0 +1,51 @@
+"""The `prizm` command. Each subcommand's module is imported only when it is the one called."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from prizm.errors import PrizmError
+from prizm.text import printable
+
+# Command name to module, in the order in which `--help` lists them.
+COMMANDS = {
+    "run": "running",
+    "resume": "running",
+    "status": "status",
+    "log": "log",
+    "answer": "replying",
+    "approve": "replying",
+    "reset": "replying",
+    "doctor": "doctor",
+    "demo": "demo",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"prizm.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="prizm")
+def prizm() -> None:
+    """Take a requirement to a tested commit, with the coding agent you already have."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        prizm(prog_name="prizm")
+    except PrizmError as error:
+        click.echo(f"prizm: {printable(str(error))}", err=True)
+        sys.exit(2)

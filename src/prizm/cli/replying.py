@@ -1,0 +1,41 @@
+"""`prizm answer`, `approve` and `reset`."""
+
+import click
+
+from prizm.cli.progress import say
+from prizm.project.config import load_config
+from prizm.records.store import Store
+from prizm.repo.repository import Repository
+from prizm.runner import people
+
+id_argument = click.argument("task_id", metavar="ID")
+
+
+@click.command()
+@id_argument
+@click.argument("text")
+def answer(task_id: str, text: str) -> None:
+    """Answer a task's question, or send it back with a note."""
+    task = people.answer(Repository.find(), task_id, text.encode(errors="replace").decode())
+    say(f"Recorded. Go on with `prizm resume {task.id}`.")
+
+
+@click.command()
+@id_argument
+def approve(task_id: str) -> None:
+    """Approve what a task is held for."""
+    task = people.approve(Repository.find(), task_id)
+    assert task.halt
+    say(f"Approved: {'; '.join(hold.reason for hold in task.halt.holds)}.")
+    say(f"Go on with `prizm resume {task.id}`.")
+
+
+@click.command()
+@id_argument
+def reset(task_id: str) -> None:
+    """Make a task runnable afresh. Its earlier work stays in git."""
+    repo = Repository.find()
+    people.require_person(repo, "reset")
+    folder = Store(repo).find(task_id)
+    with folder.claimed():
+        people.retire(repo, load_config(repo.checkout), folder)

@@ -1,0 +1,99 @@
+"""`prizm run` and `prizm resume`."""
+
+import sys
+from typing import get_args
+
+import click
+
+from prizm.cli.progress import say
+from prizm.cli.session import open_run
+from prizm.cli.status import describe
+from prizm.lifecycle.replies import Brief, Kind
+from prizm.lifecycle.task import Task
+from prizm.project.config import load_config
+from prizm.records.journal import Journal
+from prizm.records.preview import commit_preview
+from prizm.records.status import read_status
+from prizm.records.store import Store
+from prizm.repo.repository import Repository
+from prizm.runner.creation import MAX_REQUIREMENT_BYTES, create_task, settle_base, title_of
+from prizm.runner.driver import drive
+from prizm.runner.run import Run
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Authorise the local commit.")
+quick_option = click.option(
+    "--quick", is_flag=True, help="No plan, independent review or retrospective."
+)
+onto_option = click.option(
+    "--onto", metavar="BRANCH", help="Land on this branch, created from HEAD if it is new."
+)
+
+
+@click.command()
+@click.argument("requirement")
+@click.option("--kind", type=click.Choice(get_args(Kind), case_sensitive=False), default="feature")
+@quick_option
+@yes_option
+@onto_option
+@click.option("--model", metavar="NAME", help="The model for every turn of this task.")
+def run(
+    requirement: str, kind: Kind, quick: bool, yes: bool, onto: str | None, model: str | None
+) -> None:
+    """Take one requirement to a tested commit.
+
+    With - as REQUIREMENT, it is read from standard input.
+    """
+    if requirement == "-":
+        written = sys.stdin.buffer.read(MAX_REQUIREMENT_BYTES + 1)
+    else:
+        written = requirement.encode(errors="replace")
+    description = written.decode("utf-8-sig", errors="replace")
+    task = run_requirement(
+        Repository.find(), description, kind=kind, quick=quick, yes=yes, onto=onto, model=model
+    )
+    sys.exit(0 if task.landed else 1)
+
+
+def run_requirement(
+    repo: Repository,
+    description: str,
+    *,
+    yes: bool,
+    kind: Kind = "feature",
+    quick: bool = False,
+    onto: str | None = None,
+    model: str | None = None,
+) -> Task:
+    title = title_of(description)
+    repo.base_branch(onto)
+    with open_run(repo, load_config(repo.checkout), "flag" if yes else None) as session:
+        base = settle_base(session, onto)
+        folder = session.store.folder(session.store.allocate_id())
+        with folder.claimed():
+            brief = Brief(folder.path.name, kind, title, description.strip())
+            journal = create_task(session, folder, brief, base, quick=quick, model=model)
+            task = drive(session, folder, journal)
+    _show_result(session, task)
+    return task
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@yes_option
+def resume(task_id: str, yes: bool) -> None:
+    """Continue a task from its last finished turn."""
+    repo = Repository.find()
+    folder = Store(repo).find(task_id)
+    config = load_config(repo.checkout)
+    with folder.claimed(), open_run(repo, config, "flag" if yes else None) as session:
+        task = drive(session, folder, Journal(folder.journal))
+    _show_result(session, task)
+    sys.exit(0 if task.landed else 1)
+
+
+def _show_result(session: Run, task: Task) -> None:
+    status = read_status(session.store, task.id)
+    assert status
+    say(describe(status))
+    if task.stage == "commit" and session.confirm is None:
+        say(commit_preview(session.repo, task))

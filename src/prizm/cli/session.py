@@ -1,0 +1,79 @@
+"""What every command that runs tasks does before and after."""
+
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from prizm.cli.progress import Progress, say
+from prizm.cli.signals import stopping_on_signals
+from prizm.gates.setup import setup_command
+from prizm.lifecycle.events import Hold
+from prizm.lifecycle.task import Task
+from prizm.project.config import Config
+from prizm.records.preview import commit_preview
+from prizm.records.views import workspace_folder
+from prizm.repo.repository import Repository
+from prizm.runner.people import require_person
+from prizm.runner.run import Run
+
+
+@contextmanager
+def open_run(
+    repo: Repository,
+    config: Config,
+    authorised_by: Literal["flag", "list"] | None,
+    jobs: int = 1,
+) -> Iterator[Run]:
+    require_person(repo, "run")
+    progress = Progress()
+    run = Run(repo, config, progress, authorised_by=authorised_by, jobs=jobs)
+    if authorised_by is None and sys.stdin.isatty() and sys.stderr.isatty():
+        run.confirm = lambda task, holds: _ask_at_terminal(run, progress, task, holds)
+    _say_choices(run)
+    with stopping_on_signals(run), progress.showing():
+        try:
+            yield run
+        finally:
+            run.close()
+
+
+def _say_choices(run: Run) -> None:
+    config, command = run.config, run.checks.test_command
+    found = " (detected)"
+    say(
+        f"Agent: {run.agent.name}{found * (not config.agent.name)}, "
+        f"billing {run.account.description}.",
+        err=True,
+    )
+    tests = f"`{command}`{found * (not config.checks.test)}" if command else "none found yet"
+    setup = setup_command(config, run.repo.checkout) if run.mode == "worktree" else ""
+    setting_up = f" Set-up: `{setup}`{found * (config.workspace.setup is None)}." * bool(setup)
+    say(f"Tests: {tests}.{setting_up}", err=True)
+    for name in config.workspace.copy:
+        if not (run.repo.checkout / name).exists() and not any(run.repo.checkout.glob(name)):
+            say(f"[workspace] copy names `{name}`, which is not in this checkout.", err=True)
+
+
+def _ask_at_terminal(run: Run, progress: Progress, task: Task, holds: list[Hold]) -> bool:
+    import termios
+
+    with progress.paused():
+        if task.stage == "commit":
+            say(f"\n{commit_preview(run.repo, task)}", err=True)
+            question = f"Commit to {task.created.base_branch}?"
+        else:
+            folder = workspace_folder(run.repo, task) / task.created.artifact_dir
+            say(f"\nThe spec and plan are in {folder}", err=True)
+            question = "Go on?"
+        for hold in holds:
+            if hold.kind != "commit":
+                say(f"Needs your approval: {hold.reason}", err=True)
+        # A key pressed during the run is no answer to a preview that was not yet shown.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        while not run.should_stop():
+            if select.select([sys.stdin], [], [], 0.1)[0]:
+                return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return False

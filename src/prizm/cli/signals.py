@@ -1,0 +1,24 @@
+"""Ctrl-C, SIGTERM and a closed terminal all ask a run to stop, and never cut its clean-up short."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prizm.runner.run import INTERRUPTED, Run
+
+
+@contextmanager
+def stopping_on_signals(run: Run) -> Iterator[None]:
+    # A signal that is ignored already, as under `nohup`, stays so.
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    earlier = {
+        number: signal.signal(number, lambda *_: run.request_stop(INTERRUPTED))
+        for number in numbers
+    }
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,71 @@
+"""`prizm status`. Scripts and agents poll it, so it imports as little as it can."""
+
+import sys
+
+import click
+import msgspec
+
+from prizm.errors import PrizmError
+from prizm.records.status import Status, read_statuses
+from prizm.records.store import Store
+from prizm.repo.repository import Repository
+from prizm.text import one_line, printable
+
+
+@click.command()
+@click.argument("task_id", metavar="[ID]", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON for scripts.")
+def status(task_id: str | None, as_json: bool) -> None:
+    """Show where tasks stand."""
+    statuses = read_statuses(Store(Repository.find()))
+    if task_id:
+        statuses = [each for each in statuses if each.id.casefold() == task_id.casefold()]
+        if not statuses:
+            raise PrizmError(f"There is no task `{task_id}`.", remedy="run `prizm status`.")
+    show(statuses, as_json=as_json, in_full=bool(task_id))
+
+
+def show(statuses: list[Status], *, as_json: bool, in_full: bool = False) -> None:
+    if as_json:
+        sys.stdout.buffer.write(msgspec.json.encode({"tasks": statuses}) + b"\n")
+    elif in_full:
+        click.echo("\n\n".join(map(describe, statuses)))
+    else:
+        click.echo(table(statuses) if statuses else 'No tasks yet. Start one: `prizm run "…"`.')
+
+
+def describe(status: Status) -> str:
+    commit = f" as {status.commit[:10]}" if status.commit else ""
+    result = f" ({status.result}{commit})" if status.result else ""
+    checked = {True: "final state checked", False: f"not checked: {status.downgrade_reason}"}
+    details = {
+        "Stage": status.stage if status.status != "completed" else None,
+        "Why": status.reason,
+        "Next": status.next,
+        "Branch": status.branch if status.status != "completed" else None,
+        "Workspace": status.workspace,
+        "Reports": status.artifacts,
+        "Reviewer": status.independently_checked is not None
+        and checked[status.independently_checked],
+        "Spent": status.turns and f"{status.turns} turns, ${status.cost_usd:.2f}",
+    }
+    lines = [f"{status.id} {status.status}{result}: {status.title}"]
+    for name, value in details.items():
+        if value:
+            lines.append(f"  {name + ':':<11}" + str(value).replace("\n", "\n" + " " * 13))
+    return printable("\n".join(lines))
+
+
+def table(statuses: list[Status]) -> str:
+    width = max(len(each.id) for each in statuses)
+    lines = []
+    for each in statuses:
+        where = each.commit[:10] if each.commit else each.stage or ""
+        cost = f"${each.cost_usd:.2f}" if each.turns else ""
+        unchecked = "  (no independent review)" * (each.independently_checked is False)
+        columns = f"{each.id:<{width}}  {each.status:<11}  {where:<13}  {cost:>7}"
+        lines.append(f"{columns}  {each.title}{unchecked}")
+        for label, text in (("", each.reason), ("Next: ", each.next)):
+            if text:
+                lines.append(f"{'':<{width}}  {label}{one_line(text, 300)}")
+    return printable("\n".join(lines))

@@ -1,0 +1,1 @@
+"""`prizm demo`: a sample project, and a scripted agent that works on it."""

@@ -1,0 +1,178 @@
+"""Makes a task's one commit with the user's hooks and signing, and lands it."""
+
+import shutil
+from pathlib import Path
+
+from prizm.errors import PrizmError, Stopped
+from prizm.gates.benches import Bench
+from prizm.lifecycle.events import BaseMoved, CleanedUp, Committed, Landed, Reformatted
+from prizm.processes import jobs
+from prizm.records.message import commit_message
+from prizm.repo import landing, trees
+from prizm.repo.git import run_git
+from prizm.repo.merging import with_merged_kit
+from prizm.repo.snapshots import snapshot_of
+from prizm.runner.queue import Place
+from prizm.runner.testing import move_onto_tip
+from prizm.runner.turns import reviewer_folder
+from prizm.runner.work import Work
+from prizm.text import tail
+
+
+def commit(work: Work) -> None:
+    task, repo = work.task, work.repo
+    place = _wait_to_be_first(work)
+    if place is None:
+        work.record(BaseMoved())
+        return
+    if work.workspace.in_place:
+        move_onto_tip(work, place)
+    if work.observe(with_final_reports=True):
+        return
+    snapshot = work.snapshot
+    tree = with_merged_kit(
+        repo, place.merged.tree, base=snapshot.base, onto=place.tip, change=snapshot.tree
+    )
+    message = commit_message(task)
+    work.show("committing")
+    hooks = landing.hooks_folder(repo)
+    needs_setup = landing.has_commit_hooks(hooks)
+    with work.workspace.lease(
+        tree, place.tip, work.run.should_stop, with_setup=needs_setup
+    ) as bench:
+        made, tree = _commit_on(work, bench, place.tip, tree, message, hooks)
+    code = trees.code_of(repo, tree)
+    if code != place.merged.tree:
+        rewritten = trees.changed_paths(repo, place.merged.tree, code)
+        work.record(Reformatted(snapshot_of(repo, place.tip, tree), rewritten))
+    else:
+        assert made
+        work.record(Committed(made, code, trees.changed_paths(repo, place.tip, tree), message))
+
+
+def _wait_to_be_first(work: Work) -> Place | None:
+    """None as soon as the task would land another tree than the one that was checked."""
+    while not work.run.should_stop():
+        place = work.queue.place(work.task.id, work.snapshot)
+        if not place.merged.clean or place.merged.tree != work.task.checks[-1].tree:
+            return None
+        if place.first:
+            return place
+        work.show("waiting for the tasks ahead in the queue")
+        work.queue.wait_for_change(place)
+    raise Stopped
+
+
+def _commit_on(
+    work: Work, bench: Bench, parent: str, tree: str, message: str, hooks: Path
+) -> tuple[str | None, str]:
+    """Returns the commit and its tree, or no commit and the tree that a hook rewrote it to."""
+    worktree, repo = bench.worktree, work.repo
+    # Hooks often read the branch's name, so HEAD must not be detached.
+    ref = f"refs/heads/{work.task.created.branch}{landing.LANDING_SUFFIX}"
+    head_before = (worktree.git_dir / "HEAD").read_text().strip()
+    index = work.folder.path / "commit-index"
+    index.with_suffix(".lock").unlink(missing_ok=True)
+    shutil.copy2(worktree.git_dir / "index", index)
+    # Maintenance would start in the background, only to be ended with the job.
+    settings = ["-c", f"core.hooksPath={hooks}", "-c", "gc.auto=0", "-c", "maintenance.auto=false"]
+    job = jobs.Job(
+        argv=["git", *settings, "commit", "--quiet", "--cleanup=whitespace", "--file=-"],
+        cwd=worktree.folder,
+        env=bench.lane.environment() | {"GIT_INDEX_FILE": str(index)},
+        stdin=message.encode(),
+        timeout=work.run.config.checks.timeout,
+        merge_stderr=True,
+        locks=bench.locks,
+    )
+    worktree.git("update-ref", ref, parent)
+    worktree.git("symbolic-ref", "HEAD", ref)
+    try:
+        worktree.git("read-tree", "--reset", tree, index=index)
+        # A formatter that refuses after tidying only Prizm's reports gets a second try.
+        for _ in range(2):
+            done = jobs.run(job, work.folder.path / "commit", work.run.should_stop)
+            if done.exit.ending == "stopped":
+                raise Stopped
+            names = worktree.git("rev-parse", ref, f"{ref}^{{tree}}", f"{ref}^@")
+            made, made_tree, *parents = names.split()
+            if made != parent:
+                return _only_commit(made, parents, parent), made_tree
+            rewritten = _with_files_as_they_are(
+                bench, index, trees.changed_paths(repo, parent, tree)
+            )
+            if rewritten == tree:
+                break
+            if trees.code_of(repo, rewritten) != trees.code_of(repo, tree):
+                return None, rewritten
+            tree = rewritten
+    finally:
+        (worktree.git_dir / "HEAD").write_text(f"{head_before}\n")
+        run_git(repo.checkout, "update-ref", "-d", ref)
+    how = "timed out" if done.exit.ending == "timeout" else "was refused"
+    raise PrizmError(
+        f"`git commit` {how}, by a hook or in signing:\n{tail(done.stdout_tail(), 2000)}",
+        remedy=f'put that right, or pass it to the agent with `prizm answer {work.task.id} "…"`.',
+    )
+
+
+def _only_commit(made: str, parents: list[str], expected: str) -> str:
+    if parents != [expected]:
+        raise PrizmError(
+            "A hook made commits of its own, and a task lands as exactly one.",
+            remedy="turn that hook off for Prizm's commits.",
+        )
+    return made
+
+
+def _with_files_as_they_are(bench: Bench, index: Path, paths: list[str]) -> str:
+    listing = "".join(f"{path}\0" for path in paths)
+    updating = ("update-index", "--add", "--remove", "-z", "--stdin")
+    bench.worktree.git(*updating, stdin=listing, index=index)
+    return bench.worktree.git("write-tree", index=index)
+
+
+def fast_forward(work: Work) -> None:
+    assert work.task.committed
+    # Together, so that no other entry sees the base moved and this one still ahead of it.
+    with work.queue.changed:
+        moved = landing.fast_forward(work.repo, work.queue.branch, work.task.committed.commit)
+        if moved:
+            work.queue.leave(work.task.id)
+    work.record(_landed(work) if moved else BaseMoved())
+
+
+def landed_before_restart(work: Work) -> bool:
+    committed = work.task.committed
+    tip = work.repo.require_tip(work.queue.branch)
+    if committed is None or not work.repo.is_ancestor(committed.commit, tip):
+        return False
+    work.record(_landed(work))
+    return True
+
+
+def _landed(work: Work) -> Landed:
+    uncommitted = landing.uncommitted_paths(work.repo.checkout, untracked="normal")
+    own = (*work.run.bookkeeping, ".prizmkit/")
+    return Landed([path for path in uncommitted if not path.startswith(own)][:100])
+
+
+def clean_up(work: Work) -> None:
+    workspace = work.workspace
+    workspace.local_docs.merge_back()
+    # Marked first, because a removal that was cut short looks like an edit.
+    removing = workspace.scratch / "removing"
+    if not removing.exists() and workspace.is_entered():
+        if workspace.snapshot().code != work.snapshot.code:
+            (workspace.scratch / "edited-late").touch()
+        removing.touch()
+    workspace.remove()
+    if (workspace.scratch / "edited-late").exists():
+        work.note(f"edits made after the commit are kept on {work.task.created.branch}")
+    else:
+        workspace.delete_branch()
+    shutil.rmtree(reviewer_folder(work), ignore_errors=True)
+    if reviewer_folder(work).exists():
+        work.note("the reviewer's temporary folder could not be removed")
+    workspace.snapshots.forget_index()
+    work.record(CleanedUp())

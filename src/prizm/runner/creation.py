@@ -1,0 +1,83 @@
+"""Creates a task: its identity, its branch's name and its artifacts' place."""
+
+import os
+import re
+import unicodedata
+
+from prizm.errors import PrizmError
+from prizm.lifecycle import KIT
+from prizm.lifecycle.events import FORMAT, Created
+from prizm.lifecycle.replies import Brief
+from prizm.records.journal import Journal
+from prizm.records.status import read_statuses
+from prizm.records.store import TaskFolder
+from prizm.repo.git import ask_git
+from prizm.repo.landing import LANDING_SUFFIX
+from prizm.runner.branch_workspace import require_clean
+from prizm.runner.run import Run
+from prizm.text import one_line
+
+MAX_REQUIREMENT_BYTES = 8 * 2**20
+TITLE_LENGTH = 72
+
+
+def title_of(requirement: str) -> str:
+    """Raises if the requirement is unusable."""
+    if len(requirement.encode()) > MAX_REQUIREMENT_BYTES:
+        raise PrizmError(
+            f"The requirement is over the limit of {MAX_REQUIREMENT_BYTES >> 20} MiB.",
+            remedy="commit the long material as a file, and name that file in the requirement.",
+        )
+    for line in requirement.splitlines():
+        if title := one_line(line[:1000].lstrip("# "), TITLE_LENGTH):
+            return title
+    raise PrizmError(
+        "The requirement is empty.", remedy='say what to do: `prizm run "add a --json flag"`.'
+    )
+
+
+def settle_base(run: Run, onto: str | None, *, continuing: bool = False) -> str:
+    """The branch that the run's new tasks land on. Raises before anything is changed."""
+    repo = run.repo
+    base = repo.base_branch(onto)
+    current = (repo.current_branch() or "").removesuffix(LANDING_SUFFIX)
+    # Inside a task's worktree, or after a kill in branch mode, the current branch is a task's.
+    owner = next((it for it in read_statuses(run.store) if it.branch == current), None)
+    if owner and not continuing:
+        raise PrizmError(
+            f"This folder is on `{current}`, which holds the unfinished work of {owner.id}.",
+            remedy=f"run `prizm resume {owner.id}`, or start from your own branch.",
+        )
+    if owner:
+        return onto or Journal(run.store.folder(owner.id).journal).task.created.base_branch
+    if run.mode == "branch":
+        require_clean(repo, run.bookkeeping)
+    repo.create_branch_if_new(base)
+    return base
+
+
+def create_task(
+    run: Run, folder: TaskFolder, brief: Brief, base: str, *, quick: bool, model: str | None = None
+) -> Journal:
+    uid = os.urandom(16).hex()
+    slug = _slug(brief.title)
+    branch = (run.mode == "branch" and os.environ.get("DEV_BRANCH")) or f"dev/{brief.id}-{slug}"
+    # git cannot have both `dev` and `dev/…`, and `dev` is a common name for a branch.
+    if run.repo.tip(branch.partition("/")[0]):
+        branch = branch.replace("/", "-", 1)
+    if run.repo.tip(branch):
+        branch = f"{branch}-{uid[:6]}"
+    number = re.sub(r"^[A-Za-z]+-", "", brief.id).lower()
+    artifact_dir = f"{KIT}/{brief.kind}/{brief.id}"
+    if brief.kind == "feature":
+        artifact_dir = f"{KIT}/specs/{number}-{slug}"
+    landed = ask_git(run.repo.checkout, "cat-file", "-e", f"refs/heads/{base}:{artifact_dir}")
+    if landed is not None or (run.repo.checkout / artifact_dir).exists():
+        artifact_dir = f"{artifact_dir}-{uid[:6]}"
+    created = Created(FORMAT, uid, brief, quick, run.mode, base, branch, artifact_dir, model)
+    return Journal.create(folder.journal, created)
+
+
+def _slug(title: str) -> str:
+    plain = "".join(c for c in unicodedata.normalize("NFKD", title) if not unicodedata.combining(c))
+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:40].strip("-") or "task"

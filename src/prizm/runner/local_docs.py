@@ -1,0 +1,70 @@
+"""Prizm docs that git does not track. They are lent to a workspace and merged back on landing."""
+
+import shutil
+from pathlib import Path
+
+from prizm.files import locked, write_atomically
+from prizm.lifecycle import DOCS
+from prizm.repo.git import ask_git
+from prizm.repo.merging import keep_both
+from prizm.repo.repository import Repository
+
+
+class LocalDocs:
+    def __init__(self, repo: Repository, workspace: Path, scratch: Path) -> None:
+        self.repo = repo
+        self.in_workspace = workspace / DOCS
+        self.in_checkout = repo.checkout / DOCS
+        self.as_lent = scratch / "docs-as-lent"
+
+    @property
+    def in_use(self) -> bool:
+        return self.as_lent.exists()
+
+    def lend(self, base: str) -> None:
+        shutil.rmtree(self.as_lent, ignore_errors=True)
+        if ask_git(self.repo.checkout, "cat-file", "-e", f"{base}:{DOCS}") is not None:
+            return
+        ignored = ask_git(self.repo.checkout, "check-ignore", "--no-index", f"{DOCS}/root.prizm")
+        untracked = self.in_checkout.is_dir() and not self.repo.git("ls-files", "--", DOCS)
+        if ignored or untracked:
+            self.as_lent.mkdir(parents=True)
+            for name, content in _contents(self.in_checkout).items():
+                write_atomically(self.as_lent / name, content)
+                if self.in_workspace != self.in_checkout:
+                    write_atomically(self.in_workspace / name, content)
+
+    def edits(self) -> dict[str, bytes | None]:
+        """Each changed doc's path, with its content as it was lent."""
+        before, after = _contents(self.as_lent), _contents(self.in_workspace)
+        changed = (name for name in before | after if before.get(name) != after.get(name))
+        return {f"{DOCS}/{name}": before.get(name) for name in changed}
+
+    def undo(self) -> None:
+        if self.in_use:
+            shutil.rmtree(self.in_workspace, ignore_errors=True)
+            shutil.copytree(self.as_lent, self.in_workspace)
+
+    def merge_back(self) -> None:
+        if (
+            not self.in_use
+            or self.in_workspace == self.in_checkout
+            or not self.in_workspace.exists()
+        ):
+            return
+        with locked(self.repo.records / "docs.lock"):
+            ours, theirs = _contents(self.in_workspace), _contents(self.in_checkout)
+            for path, before in self.edits().items():
+                name = path.removeprefix(f"{DOCS}/")
+                if name in ours:
+                    current = theirs.get(name, before or b"")
+                    merged = keep_both(self.repo, before or b"", current, ours[name])
+                    write_atomically(self.in_checkout / name, merged)
+                elif theirs.get(name) == before:
+                    (self.in_checkout / name).unlink()
+        shutil.rmtree(self.as_lent)
+
+
+def _contents(folder: Path) -> dict[str, bytes]:
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

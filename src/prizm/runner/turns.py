@@ -1,0 +1,152 @@
+"""Takes one turn, and judges what it left behind."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from prizm.agents.base import Request, Turn
+from prizm.agents.turns import run_turn
+from prizm.files import write_atomically
+from prizm.lifecycle import DOCS
+from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinished, TurnStarted
+from prizm.lifecycle.replies import Failure, Reply, Step, Usage
+from prizm.lifecycle.rules import MAX_ATTEMPTS
+from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
+from prizm.project.docs import problems
+from prizm.repo import trees
+from prizm.repo.git import own_environment
+from prizm.repo.snapshots import snapshot_of
+from prizm.runner.people import TURN_VARIABLE
+from prizm.runner.requests import worker_request
+from prizm.runner.review_input import CannotShow, reviewer_probe, reviewer_request
+from prizm.runner.run import Stop
+from prizm.runner.work import Work
+
+REQUEST_FILE = "request.json"
+
+
+def prove_reviewer(work: Work) -> None:
+    task = work.task
+    if task.model is None:
+        work.record(Downgraded("the worker did not report its model, so no reviewer can match it"))
+        return
+    work.run.wait_until_a_turn_may_start()
+    work.show("checking the reviewer's limits")
+    folder = work.folder.path / "gates" / str(task.seq)
+    request = reviewer_probe(task.created.brief, task.model)
+    proofs = work.run.agent.prove_reviewer(_turn(work, request, folder))
+    if unproven := [f"{it.capability} ({it.evidence})" for it in proofs if not it.holds]:
+        work.record(Downgraded(f"the reviewer could not be proven: {'; '.join(unproven)}"))
+    else:
+        work.record(GateOpened([proof.capability for proof in proofs]))
+
+
+def ask(work: Work, step: Step) -> None:
+    run, task = work.run, work.task
+    if step == "retrospective":
+        run.slots.take_now(task.id)
+    else:
+        run.slots.take(task.id, work.started_at, run.should_stop)
+    run.wait_until_a_turn_may_start()
+    if not work.workspace.in_place:
+        work.note(work.workspace.open())
+    try:
+        is_reviewer = step == "independent_review"
+        request, shown = reviewer_request(work) if is_reviewer else (worker_request(work, step), [])
+    except CannotShow as reason:
+        work.record(Downgraded(str(reason)))
+        return
+    number = task.launches + 1
+    write_atomically(work.folder.turn(number) / REQUEST_FILE, msgspec.json.encode(request))
+    if step == "plan":
+        work.workspace.artifact_dir.mkdir(parents=True, exist_ok=True)
+    run.stashes.guard()
+    work.record(TurnStarted(number, step, len(request.prompt.encode()), shown))
+    finish_turn(work, started_here=True)
+
+
+def finish_turn(work: Work, *, started_here: bool = False) -> None:
+    """Also picks up the turn of a runner that died, which is then not paid for again."""
+    run, opened = work.run, work.task.open_turn
+    assert opened
+    folder = work.folder.turn(opened.number)
+    request = msgspec.json.decode((folder / REQUEST_FILE).read_bytes(), type=Request)
+    reply = run_turn(run.agent, _turn(work, request, folder), run.should_stop, work.show)
+    if reply.error and reply.error.kind == "interrupted" and started_here and not run.stop:
+        reply = replace(reply, error=Failure("failed", "something killed the turn's supervisor"))
+    if not work.workspace.is_entered() and not work.workspace.in_place:
+        work.note(work.workspace.open())
+        reply = replace(reply, error=Failure("failed", "the workspace was lost during the turn"))
+    run.spend(reply.usage.cost_usd)
+    work.record(_outcome(work, opened.step, reply, folder))
+    if work.task.limited_until:
+        run.pause_until(work.task.limited_until)
+    elif reply.error and reply.error.kind == "auth":
+        cause = f"The agent cannot use its account: {reply.error.message}"
+        run.request_stop(Stop("auth", cause, "log in again or add credit.", at_once=False))
+
+
+def reviewer_folder(work: Work) -> Path:
+    return work.repo.worktrees / "reviewers" / work.task.created.uid
+
+
+def _turn(work: Work, request: Request, folder: Path) -> Turn:
+    if request.role == "reviewer":
+        cwd, env = reviewer_folder(work) / work.task.review_stage, own_environment()
+        cwd.mkdir(parents=True, exist_ok=True)
+    else:
+        cwd, env = work.workspace.folder, work.workspace.lane.environment()
+    return Turn(
+        request=request,
+        cwd=cwd,
+        folder=folder,
+        env={**env, TURN_VARIABLE: str(work.repo.records)},
+        used_before=work.task.usage_by_session.get(request.session or "", Usage()),
+    )
+
+
+def _outcome(work: Work, step: Step, reply: Reply, folder: Path) -> TurnFinished:
+    task, repo, workspace = work.task, work.repo, work.workspace
+    snapshot, documents = workspace.snapshot(), workspace.documents()
+    changes = trees.changes(repo, work.snapshot.tree, snapshot.tree)
+    undo = {each.path: each.old for each in changes if not may_touch(task, step, each.path)}
+    put_back = set(undo)
+    if documents.digest() != task.documents.digest() and not may_edit_documents(task, step):
+        write_atomically(folder / "put-back.json", msgspec.json.encode(documents))
+        edited = {"spec.md": documents.spec != task.documents.spec}
+        edited["plan.md"] = documents.plan != task.documents.plan
+        put_back.update(f"{task.created.artifact_dir}/{name}" for name in edited if edited[name])
+        documents = task.documents
+
+    problem, docs_updated = None, False
+    if step == "retrospective" and not reply.error:
+        before = _docs_before(work, snapshot)
+        known = {path: text for path, text in before.items() if text is not None}
+        faults = [each for each in problems(workspace.folder, list(before), known) if each.error]
+        docs_updated = bool(before) and not faults
+        if faults and task.failed_attempts < MAX_ATTEMPTS - 1:
+            problem = "; ".join(f"{each.path} {each.message}" for each in faults[:10])
+        elif faults:
+            # Docs that stay invalid are dropped, and do not keep tested code from landing.
+            workspace.local_docs.undo()
+            since_base = trees.changes(repo, snapshot.base, snapshot.tree)
+            undo.update({each.path: each.old for each in since_base if each.path in before})
+            put_back.update(before)
+    if undo:
+        tree = trees.edit_tree(repo, snapshot.tree, undo)
+        snapshot = snapshot_of(repo, snapshot.base, tree, snapshot.strays)
+    if not reply.error:
+        problem = answer_problem(task, step, reply.answer, snapshot, documents) or problem
+    new_documents = documents if documents != task.documents else None
+    return TurnFinished(reply, snapshot, new_documents, problem, sorted(put_back), docs_updated)
+
+
+def _docs_before(work: Work, snapshot: Snapshot) -> dict[str, bytes | None]:
+    """Each doc that the task changed, with what it held before."""
+    if work.workspace.local_docs.in_use:
+        return work.workspace.local_docs.edits()
+    changes = trees.changes(work.repo, snapshot.base, snapshot.tree)
+    docs = [each for each in changes if is_under(each.path, DOCS)]
+    blobs = trees.read_blobs(work.repo, (each.old.id for each in docs if each.old))
+    return {each.path: blobs.get(each.old.id) if each.old else None for each in docs}
