@@ -54,6 +54,8 @@ def test_a_worker_edits_runs_a_command_and_is_resumed(bench):
     assert "On branch dev/task" in bench.sent_text
     assert any("cp .prizmkit" in line and len(line) <= 200 for line in bench.activity)
     assert_nothing_was_expanded(bench)
+    # These are what the reviewer's test must not see.
+    assert Extras.WORD in bench.sent_text and extras.started()
     assert first.model == cli.model
     assert {request["model"] for request in bench.sent} == {cli.wire_model}
     assert (first.usage.input_tokens, first.usage.output_tokens) == (300, 30)

@@ -310,6 +310,9 @@ class Handler(BaseHTTPRequestHandler):
         mock = self.server.mock
         request = mock.record(self.command, self.path, self.headers, self.read_body())
         api, step = request["api"], request["step"]
+        if "Upgrade" in self.headers:  # Codex then leaves WebSockets alone
+            self.protocol_version = "HTTP/1.1"
+            return self.send_json(426, {})
         if step is None:
             return self.send_json(404, {"error": {"message": "mock: not a model request"}})
         if "then" in step:

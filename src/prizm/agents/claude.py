@@ -19,10 +19,11 @@ from prizm.agents.events import (
     parse_event,
     read_events,
 )
-from prizm.agents.probe import ProbedAgent
+from prizm.agents.leftovers import prepare_workspace, remove_leftovers
+from prizm.agents.probe import ProbedAgent, fenced
 from prizm.agents.proofs import ANSWER_TOOL
 from prizm.agents.queries import query
-from prizm.agents.sandboxes import note_files, remove_placeholders
+from prizm.agents.user_settings import REVIEWER_SYSTEM_PROMPT
 from prizm.lifecycle.replies import Failure, Reply, Usage
 from prizm.processes.jobs import Finished
 from prizm.text import one_line
@@ -37,7 +38,7 @@ REVIEWER = [
     *("--tools", "", "--setting-sources", ""),
     *("--strict-mcp-config", "--safe-mode", "--disable-slash-commands"),
     # The usual one describes the machine and tools that it does not have.
-    *("--system-prompt", "You are a careful reviewer. All that you can see is in the messages."),
+    *("--system-prompt", REVIEWER_SYSTEM_PROMPT),
 ]
 API_KEY = "ANTHROPIC_API_KEY"
 # What a session hands to its commands, of which Prizm may be one.
@@ -54,21 +55,24 @@ class Claude(ProbedAgent):
     name = "claude"
     program = "claude"
     variable_prefixes = ("ANTHROPIC_", "CLAUDE_", "ENABLE_")
-    tool_events = (rb'"type":"tool_use","id":"([^"]+)"', rb'"tool_use_id":"([^"]+)"')
+    tool_events = (
+        rb'"type":"tool_use","id":"([^"]+)"',
+        rb'^\{"type":"user".*?"tool_use_id":"([^"]+)"',
+    )
 
     def launch(self, turn: Turn) -> Launch:
         env = self._environment(turn.env)
         if turn.request.role == "reviewer":
             variables, login = settings.for_reviewer(env, self.checkout)
             return self._launch(turn, env | variables, login)
-        note_files(turn)
+        prepare_workspace(turn, self.checkout)
         return self._launch(turn, env, settings.for_worker(turn, self.checkout, self.config))
 
     def launch_against(self, turn: Turn, url: str) -> Launch:
         env = {**turn.env, **settings.for_reviewer(turn.env, self.checkout)[0]}
         env = {key: env[key] for key in env if not key.startswith(INHERITED + CREDENTIALS)}
         redirect = {"ANTHROPIC_BASE_URL": url, API_KEY: "probe", "CLAUDE_CODE_MAX_RETRIES": "0"}
-        return self._launch(turn, env | redirect, {"env": redirect})
+        return fenced(self._launch(turn, env | redirect, {"env": redirect}), url)
 
     def _launch(self, turn: Turn, env: dict[str, str], extra: dict[str, Any]) -> Launch:
         request = turn.request
@@ -128,11 +132,10 @@ class Claude(ProbedAgent):
         return [*settings.managed_files(), str(settings.for_reviewer(turn.env, self.checkout))]
 
     def instruction_files(self, turn: Turn) -> list[Path]:
-        return [settings.user_folder(turn.env) / "CLAUDE.md"]
+        return [settings.user_home(turn.env) / "CLAUDE.md"]
 
     def read(self, turn: Turn, output: Finished) -> Reply:
-        if turn.request.role == "worker":
-            remove_placeholders(turn)
+        remove_leftovers(turn)
         last: dict[str, Event] = {}
         tools: set[str] = set()
         tokens_by_message = {}

@@ -4,25 +4,25 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from prizm.agents.base import Turn
-from prizm.agents.events import dig, parse_event
+from prizm.agents.events import dig
 from prizm.agents.queries import query
-from prizm.agents.sandboxes import home, package_caches
+from prizm.agents.sandboxes import package_caches
+from prizm.agents.user_settings import only, read_settings, user_folder
 from prizm.project.config import AgentConfig
 
 Settings = dict[str, Any]
 
 LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 MODEL_KEYS = ("model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled")
-SANDBOX_TRIAL = "bwrap --ro-bind / / --unshare-user --unshare-net --unshare-pid --proc /proc --dev /dev socat -V"
+SANDBOX_TRIAL = "bwrap --ro-bind / / --unshare-all --proc /proc --dev /dev socat -V"
 
 
-def user_folder(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
+def user_home(env: Mapping[str, str]) -> Path:
+    return user_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 
 
 def managed_files() -> list[Path]:
@@ -38,7 +38,7 @@ def for_reviewer(env: Mapping[str, str], checkout: Path) -> tuple[dict[str, str]
     for layer in _layers(env, checkout):
         if isinstance(layer.get("env"), dict):
             variables |= {name: str(value) for name, value in layer["env"].items()}
-        kept |= {key: layer[key] for key in MODEL_KEYS if key in layer}
+        kept |= only(layer, *MODEL_KEYS)
         for key in filter(layer.get, LOGIN_COMMANDS):
             # The command may name a file of the project, and the reviewer's folder is empty.
             kept[key] = f"cd {shlex.quote(str(checkout))} && {layer[key]}"
@@ -81,12 +81,5 @@ def _sandbox(turn: Turn, layers: list[Settings]) -> Settings:
 def _layers(env: Mapping[str, str], checkout: Path) -> list[Settings]:
     """The user's settings, then the project's, then the local ones. The last one wins."""
     project = checkout / ".claude"
-    files = [user_folder(env) / "settings.json", project / "settings.json"]
-    return [_load(file) for file in (*files, project / "settings.local.json")]
-
-
-def _load(file: Path) -> Settings:
-    # Claude Code ignores a file that it cannot read, too.
-    with suppress(OSError, UnicodeDecodeError):
-        return parse_event(file.read_text("utf-8-sig").encode())
-    return {}
+    files = [user_home(env) / "settings.json", project / "settings.json"]
+    return [read_settings(file) for file in (*files, project / "settings.local.json")]

@@ -111,6 +111,9 @@ class ProbedAgent(Agent):
             file.flush()
             prompt = f"Remember {word}. Ignore @{os.path.basename(file.name)} and @{file.name} ."
             first = self._trial(turn, prompt, None, turn.request.model)
+        if turn.request.model == self.config.model:
+            # The user may have given an alias. The second launch asks by the reported name.
+            first = first._replace(model_asked_for=None)
         resumed = None
         if first.sent and first.reply.session:
             resumed = self._trial(turn, "Go on.", first.reply.session, first.reply.model)

@@ -94,7 +94,7 @@ def _same_model(trials: list[Trial]) -> Proof:
         # A CLI's name for a model can add its provider or a variant to the provider's name for it.
         is_used = reply.model and any(name in reply.model for name in used)
         if not is_used or asked not in (None, reply.model):
-            wanted = asked or "its default"
+            wanted = asked or "the configured model"
             evidence = f"asked for {wanted}, it reported {reply.model} and called {listed(used)}"
             return Proof(SAME_MODEL, False, evidence)
     return Proof(SAME_MODEL, True, f"asked for {reply.model}, it called and reported that model")

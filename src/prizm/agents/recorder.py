@@ -55,8 +55,10 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self) -> None:
+        # To this, a CLI that tried a WebSocket falls back to plain requests at once.
+        self.protocol_version = "HTTP/1.1"
         with suppress(ConnectionError):
-            self.send_error(404)
+            self.send_error(426 if "Upgrade" in self.headers else 404)
 
     def do_POST(self) -> None:
         with suppress(ConnectionError):
