@@ -8,6 +8,8 @@ from prizm.agents.events import parse_event
 
 # Bounds the work on a text full of braces. An answer is far shorter, and comes last.
 SEARCHED_CHARACTERS = 1_000_000
+_OPENING = re.compile(r'\{\s*["}]')
+_MORE_JSON = re.compile(r"\s*[,\]}]")
 
 
 def with_schema(prompt: str, schema: dict[str, Any]) -> str:
@@ -20,15 +22,17 @@ def json_in(text: str) -> dict[str, Any] | None:
     text = text[-SEARCHED_CHARACTERS:]
     # Models put real line breaks inside strings.
     decoder = json.JSONDecoder(strict=False)
-    opening = re.compile(r'\{\s*(?:"|\})')
-    found, position = None, 0
-    while start := opening.search(text, position):
+    found, position, is_broken = None, 0, False
+    while start := _OPENING.search(text, position):
         try:
-            found, position = decoder.raw_decode(text, start.start())
-        except json.JSONDecodeError as error:
+            candidate, position = decoder.raw_decode(text, start.start())
             # Neither a part of a broken answer nor an example before it may pass for the answer.
-            if text[start.start() : error.pos].count(":") > 0:
-                found = None
+            stands_alone = text[start.start() - 1] == "\n" and not _MORE_JSON.match(text, position)
+            if stands_alone or not is_broken:
+                found = candidate or found or {}
+        except json.JSONDecodeError as error:
+            if ":" in text[start.start() : error.pos]:
+                found, is_broken = None, True
             position = max(error.pos, start.end())
         except (RecursionError, ValueError):
             return None
