@@ -23,6 +23,7 @@ from prizm.processes import MARKER_VARIABLE
 
 MAX_OUTPUT_BYTES = 512 * 2**20
 POLL_SECONDS = 0.05
+LOCK_PATIENCE_SECONDS = 5
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 # `lost`: the supervisor died before it could write a result.
@@ -59,14 +60,19 @@ class Finished(msgspec.Struct, frozen=True):
     exit: Exit
 
     def lines(self) -> Iterator[bytes]:
-        with (self.folder / "stdout").open("rb") as output:
+        with suppress(FileNotFoundError), (self.folder / "stdout").open("rb") as output:
             yield from output
 
     def stdout_tail(self) -> str:
-        return read_tail(self.folder / "stdout")
+        return self._tail("stdout")
 
     def stderr_tail(self) -> str:
-        return read_tail(self.folder / "stderr")
+        return self._tail("stderr")
+
+    def _tail(self, name: str) -> str:
+        with suppress(FileNotFoundError):
+            return read_tail(self.folder / name)
+        return ""
 
 
 def run(
@@ -75,14 +81,25 @@ def run(
     should_stop: Callable[[], bool] = lambda: False,
     on_line: Callable[[bytes], None] | None = None,
 ) -> Finished:
-    with _start(job, folder) as supervisor:
-        assert supervisor.stdout
-        closed_at_exit = supervisor.stdout
+    marker = os.urandom(16).hex()
+    supervisor = _start(job, folder, marker)
+    assert supervisor.stdin and supervisor.stdout
+    closed_at_exit = supervisor.stdout
 
-        def has_ended() -> bool:
-            return bool(select.select([closed_at_exit], [], [], POLL_SECONDS)[0])
+    def has_ended() -> bool:
+        return bool(select.select([closed_at_exit], [], [], POLL_SECONDS)[0])
 
-        return _wait(folder, has_ended, should_stop, on_line)
+    finished = None
+    try:
+        finished = _wait(folder, marker, has_ended, should_stop, on_line)
+        return finished
+    finally:
+        closed_at_exit.close()
+        with suppress(BrokenPipeError):
+            supervisor.stdin.close()
+        # After an error here, paid work goes on and can be adopted. Waiting could take an hour.
+        if finished or not job.outlives_runner:
+            supervisor.wait()
 
 
 def adopt(
@@ -100,19 +117,18 @@ def adopt(
 
     if not (folder / "marker").exists():
         return None
-    return _wait(folder, has_ended, should_stop, on_line)
+    return _wait(folder, (folder / "marker").read_text(), has_ended, should_stop, on_line)
 
 
-def _start(job: Job, folder: Path) -> "subprocess.Popen[bytes]":
+def _start(job: Job, folder: Path, marker: str) -> "subprocess.Popen[bytes]":
     # Taken here and inherited, so that a starting job never looks dead.
-    lock = try_lock(folder / "lock", patience=5)
+    lock = try_lock(folder / "lock", patience=LOCK_PATIENCE_SECONDS)
     if lock is None:
         raise PrizmError(f"A job is still running in {folder}.", remedy="wait for it to end.")
     try:
         for leftover in ("exit.json", "stop"):
             (folder / leftover).unlink(missing_ok=True)
         locks = [lock, *job.locks]
-        marker = os.urandom(16).hex()
         contents = {"stdin": job.stdin, "stdout": b"", "stderr": b"", "marker": marker.encode()}
         for name, content in contents.items():
             (folder / name).write_bytes(content)
@@ -147,22 +163,26 @@ def _start(job: Job, folder: Path) -> "subprocess.Popen[bytes]":
 
 def _wait(
     folder: Path,
+    marker: str,
     has_ended: Callable[[], bool],
     should_stop: Callable[[], bool],
     on_line: Callable[[bytes], None] | None,
 ) -> Finished:
     seen = 0
     while not has_ended():
-        if should_stop():
-            (folder / "stop").touch()
-        if on_line:
-            seen = _show_latest_lines(folder / "stdout", seen, on_line)
+        is_unwanted = should_stop()
+        # The supervisor ends a job whose folder was removed.
+        with suppress(FileNotFoundError):
+            if is_unwanted:
+                (folder / "stop").touch()
+            if on_line:
+                seen = _show_latest_lines(folder / "stdout", seen, on_line)
     try:
         return Finished(folder, msgspec.json.decode((folder / "exit.json").read_bytes(), type=Exit))
     except (FileNotFoundError, msgspec.DecodeError):
         from prizm.processes.descendants import end_job_processes
 
-        end_job_processes((folder / "marker").read_text(), include_children=False)
+        end_job_processes(marker, include_children=False)
         return Finished(folder, Exit("lost"))
 
 
