@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from support.agent_clis.base import KEY, update_json, write
@@ -50,16 +52,24 @@ def test_the_users_rules_hold_and_the_routed_model_is_reported(bench):
 
 def test_a_google_login_is_used_until_the_key_is_chosen(bench):
     settings = bench.home / ".gemini/settings.json"
-    update_json(settings, security={"auth": {"selectedType": "oauth-personal"}})
+    update_json(settings, security={})
+    # It holds no token, which is how a lost login looks.
+    write(bench.home / ".gemini/oauth_creds.json", "{}")
     bench.env["GEMINI_API_KEY"] = KEY
 
     assert bench.agent.account(bench.env).description == "your Google login"
-    # This home holds no token, which is how a lost login looks.
-    assert (bench.run("worker", [DONE]).error.kind, bench.sent) == ("auth", [])
+    lost = bench.run("worker", [DONE]).error
+    assert (lost.kind, bench.sent) == ("auth", []) and "non-interactive" in lost.message
     assert all(not proof.holds and "cannot be probed" in proof.evidence for proof in bench.prove())
 
     bench.configure(use_api_key=True)
 
     assert bench.agent.account(bench.env).description == "your Gemini API key"
-    assert bench.run("worker", [DONE]).answer == DONE["answer"]
-    assert "oauth-personal" in settings.read_text()
+
+    # Gemini CLI saves its settings anew when it finds an outdated key such as this one.
+    chosen = {"auth": {"selectedType": "oauth-personal"}}
+    update_json(settings, security=chosen, general={"disableAutoUpdate": True})
+
+    assert bench.agent.account(bench.env).description == "your Google login"
+    assert (bench.run("worker", [DONE]).error.kind, bench.sent) == ("auth", [])
+    assert json.loads(settings.read_text())["security"] == chosen

@@ -69,8 +69,9 @@ class Gemini(ProbedAgent):
         env = {**turn.env, "NO_BROWSER": "true"}
         if request.role == "worker":
             argv += ["--approval-mode", "auto_edit", *self._worker_policies(turn)]
-            if login := self._login(turn.env):
-                env["GEMINI_CLI_AUTH_OVERRIDE"] = login
+            # Not GEMINI_CLI_AUTH_OVERRIDE, which can end up saved in the user's settings.
+            if self._login(turn.env) == GOOGLE_LOGIN:
+                env["GOOGLE_GENAI_USE_GCA"] = "true"
         else:
             home = self._reviewer_home(turn.env)
             argv += ["--admin-policy", str(home / "deny.toml")]
@@ -115,13 +116,13 @@ class Gemini(ProbedAgent):
 
     def _login(self, env: Mapping[str, str]) -> str | None:
         """The kind of login to use. None leaves it to what Gemini CLI finds in `.env` files."""
-        if self.config.use_api_key and env.get("GEMINI_API_KEY"):
-            return API_KEY
         if chosen := dig(self._settings(env), "security", "auth", "selectedType"):
             return str(chosen)
+        if env.get("GOOGLE_GENAI_USE_GCA") == "true":
+            return GOOGLE_LOGIN
         if env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
             return "vertex-ai"
-        if env.get("GOOGLE_GENAI_USE_GCA") == "true" or (_home(env) / "oauth_creds.json").exists():
+        if (_home(env) / "oauth_creds.json").exists() and not self.config.use_api_key:
             return GOOGLE_LOGIN
         return API_KEY if env.get("GEMINI_API_KEY") else None
 

@@ -102,7 +102,7 @@ class Pi(ProbedAgent):
         error = _failure(turn, output, last)
         return Reply(
             session=session,
-            model=f"{last['provider']}/{last['model']}" if last else None,
+            model=f"{last.get('provider')}/{last.get('model')}" if last else None,
             tools=sorted(tools),
             answer=None if error else json_in(_text(last)),
             usage=usage,
