@@ -63,7 +63,7 @@ def test_a_subscription_is_billed_before_a_key_from_the_shell(bench):
     assert bench.agent.account(bench.env).description == "your anthropic API key"
 
 
-@pytest.mark.parametrize("api", ["openai-completions", "google-generative-ai"])
+@pytest.mark.parametrize("api", ["openai-completions", "openai-responses", "google-generative-ai"])
 def test_the_probe_takes_the_place_of_a_models_own_address(bench, api):
     model = {"id": "large", "baseUrl": bench.mock.url}
     provider = {"baseUrl": bench.mock.url, "api": api, "apiKey": KEY, "models": [model]}
