@@ -11,6 +11,7 @@ import psutil
 
 PRIZM = str(Path(sys.executable).with_name("prizm"))
 AGENT = Path(__file__).with_name("scripted_agent.py")
+FEATURE_LIST = ".prizmkit/plans/feature-list.json"
 CLEAN_PATH = [
     "plan",
     "plan_review",
@@ -171,6 +172,17 @@ class Project:
         """One task with authority to commit. Returns its status."""
         self.last = self.prizm("run", requirement, "--yes", *flags, exits=exits, **options)
         return self.statuses()[-1]
+
+    def list_features(self, *tasks):
+        """Each task is its own fields; the ids are F-001, F-002 and so on."""
+        features = [
+            {"id": f"F-{n:03}", "title": f"Feature {n}", "status": "pending", **fields}
+            for n, fields in enumerate(tasks, 1)
+        ]
+        self.write({FEATURE_LIST: json.dumps({"features": features}, indent=2)})
+
+    def listed_statuses(self):
+        return [task["status"] for task in json.loads(self.read(FEATURE_LIST))["features"]]
 
     def start(self, *args, env=None):
         """In the background, as the leader of a process group, as a shell would."""

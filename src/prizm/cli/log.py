@@ -4,6 +4,7 @@ import time
 
 import click
 
+from prizm.cli.options import id_argument
 from prizm.lifecycle.events import TurnStarted
 from prizm.lifecycle.fold import apply, replay
 from prizm.records.journal import Journal
@@ -14,7 +15,7 @@ from prizm.text import one_line
 
 
 @click.command()
-@click.argument("task_id", metavar="ID")
+@id_argument
 def log(task_id: str) -> None:
     """Show what happened in a task."""
     folder = Store(Repository.find()).find(task_id)

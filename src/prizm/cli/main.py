@@ -1,6 +1,7 @@
 """The `prizm` command. Each subcommand's module is imported only when it is the one called."""
 
 import io
+import signal
 import sys
 from importlib import import_module
 
@@ -13,6 +14,9 @@ from prizm.text import printable
 COMMANDS = {
     "run": "running",
     "resume": "running",
+    "feature": "lists",
+    "bugfix": "lists",
+    "refactor": "lists",
     "status": "status",
     "log": "log",
     "answer": "replying",
@@ -49,3 +53,7 @@ def main() -> None:
     except PrizmError as error:
         click.echo(f"prizm: {printable(str(error))}", err=True)
         sys.exit(2)
+    finally:
+        # The work is done, and a late second Ctrl-C must not change the exit status.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)

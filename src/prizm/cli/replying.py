@@ -2,13 +2,12 @@
 
 import click
 
+from prizm.cli.options import id_argument
 from prizm.cli.progress import say
 from prizm.project.config import load_config
-from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.runner import people
-
-id_argument = click.argument("task_id", metavar="ID")
+from prizm.runner.resetting import reset_task
 
 
 @click.command()
@@ -36,6 +35,4 @@ def reset(task_id: str) -> None:
     """Make a task runnable afresh. Its earlier work stays in git."""
     repo = Repository.find()
     people.require_person(repo, "reset")
-    folder = Store(repo).find(task_id)
-    with folder.claimed():
-        people.retire(repo, load_config(repo.checkout), folder)
+    say(reset_task(repo, load_config(repo.checkout), task_id))

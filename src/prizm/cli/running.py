@@ -5,6 +5,7 @@ from typing import get_args
 
 import click
 
+from prizm.cli.options import id_argument, onto_option, quick_option, yes_option
 from prizm.cli.progress import say
 from prizm.cli.session import open_run
 from prizm.cli.status import describe
@@ -18,15 +19,8 @@ from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.runner.creation import MAX_REQUIREMENT_BYTES, create_task, settle_base, title_of
 from prizm.runner.driver import drive
+from prizm.runner.resetting import write_back
 from prizm.runner.run import Run
-
-yes_option = click.option("--yes", "-y", is_flag=True, help="Authorise the local commit.")
-quick_option = click.option(
-    "--quick", is_flag=True, help="No plan, independent review or retrospective."
-)
-onto_option = click.option(
-    "--onto", metavar="BRANCH", help="Land on this branch, created from HEAD if it is new."
-)
 
 
 @click.command()
@@ -78,7 +72,7 @@ def run_requirement(
 
 
 @click.command()
-@click.argument("task_id", metavar="ID")
+@id_argument
 @yes_option
 def resume(task_id: str, yes: bool) -> None:
     """Continue a task from its last finished turn."""
@@ -95,5 +89,7 @@ def _show_result(session: Run, task: Task) -> None:
     status = read_status(session.store, task.id)
     assert status
     say(describe(status))
+    if status.source:
+        write_back(session.repo, status)
     if task.stage == "commit" and session.confirm is None:
         say(commit_preview(session.repo, task))

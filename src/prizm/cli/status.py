@@ -5,19 +5,20 @@ import sys
 import click
 import msgspec
 
+from prizm.backlog.overview import all_statuses
+from prizm.cli.options import json_option
 from prizm.errors import PrizmError
-from prizm.records.status import Status, read_statuses
-from prizm.records.store import Store
+from prizm.records.status import Status
 from prizm.repo.repository import Repository
 from prizm.text import one_line, printable
 
 
 @click.command()
 @click.argument("task_id", metavar="[ID]", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON for scripts.")
+@json_option
 def status(task_id: str | None, as_json: bool) -> None:
     """Show where tasks stand."""
-    statuses = read_statuses(Store(Repository.find()))
+    statuses = all_statuses(Repository.find(), lambda text: click.echo(printable(text), err=True))
     if task_id:
         statuses = [each for each in statuses if each.id.casefold() == task_id.casefold()]
         if not statuses:

@@ -38,6 +38,7 @@ class Policy(Value, frozen=True):
     max_turns: int = 40
     max_cost_usd: float | None = None
     approve: list[str] = []
+    max_attempts: int = 3
 
 
 class Authority(Value, frozen=True):
@@ -90,6 +91,8 @@ class Created(Event, frozen=True):
     branch: str
     artifact_dir: str
     model: str | None = None
+    # The list that the task came from.
+    source: str | None = None
 
 
 class Started(Event, frozen=True):

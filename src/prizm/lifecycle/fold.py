@@ -167,7 +167,7 @@ def _take_worker_reply(
 ) -> None:
     reply, conversation = event.reply, task.conversation
     denied = f" (denied by the agent's permissions: {listed(reply.denials)})" * bool(reply.denials)
-    task.model = reply.model or task.model
+    task.model, task.agent_is_failing = reply.model or task.model, reply.error is not None
     if reply.error:
         lost = reply.error.kind == "session_lost"
         if reply.error.kind == "failed" or (lost and not conversation.session):

@@ -11,9 +11,8 @@ from prizm.lifecycle.events import AnyEvent, Authority, Halted, Hold, ReviewStag
 from prizm.lifecycle.replies import Step
 from prizm.lifecycle.review import MAX_ROUNDS
 from prizm.lifecycle.task import STAGES, Task
-from prizm.text import listed
+from prizm.text import counted, listed
 
-MAX_ATTEMPTS = 3
 MAX_REPAIRS = 3
 MAX_REFORMATS = 2
 
@@ -177,8 +176,9 @@ def commit_authority(task: Task) -> Authority | None:
 
 
 def _spending_halt(task: Task, step: Step) -> Halted | None:
-    if task.failed_attempts >= MAX_ATTEMPTS:
-        cause = f"The agent's `{step}` turn failed {MAX_ATTEMPTS} times: {task.last_problem}"
+    if task.failed_attempts >= task.policy.max_attempts:
+        times = counted(task.failed_attempts, "time")
+        cause = f"The agent's `{step}` turn failed {times}: {task.last_problem}"
         remedy = f"see `prizm log {task.id}`, then try again with `prizm resume {task.id}`."
         return halt(task, "failed", cause, remedy)
     if task.turns - task.turns_excused >= task.policy.max_turns:

@@ -103,6 +103,8 @@ class Task(Struct):
     cost_excused: float = 0.0
     failed_attempts: int = 0
     last_problem: str = ""
+    # The last attempt failed in the agent's program, not in what it answered.
+    agent_is_failing: bool = False
     limited_until: float | None = None
     usage: Usage = Usage()
     usage_by_session: dict[str, Usage] = {}

@@ -91,6 +91,8 @@ class RunConfig(Section, frozen=True):
     max_cost_usd: Positive | None = None
     max_cost_per_task_usd: Positive | None = None
     max_turns_per_task: Count = 40
+    max_attempts: Count = 3
+    stop_on_failure: bool = False
     approve: list[ApprovalPoint] = []
 
 

@@ -24,6 +24,8 @@ class Status(Struct, kw_only=True, gc=False):
     result: str | None = None
     reason: str | None = None
     next: str | None = None
+    # The list that the task came from, relative to the checkout.
+    source: str | None = None
     branch: str | None = None
     workspace: str | None = None
     artifacts: str | None = None

@@ -35,6 +35,7 @@ def status_of(repo: Repository, task: Task) -> Status:
         status="running" if task.agent else "pending",
         stage=task.stage,
         result=last_result(task),
+        source=task.created.source,
         branch=task.created.branch,
         turns=task.turns,
         cost_usd=round(task.usage.cost_usd, 6),

@@ -16,6 +16,7 @@ REPOSITORY_VARIABLES = {
     "GIT_COMMON_DIR",
     "GIT_PREFIX",
 }
+USUAL_REMEDY = "run `prizm doctor`."
 
 
 def own_environment() -> dict[str, str]:
@@ -44,12 +45,23 @@ def git(
     *args: str,
     stdin: str = "",
     env: Mapping[str, str] | None = None,
-    remedy: str = "run `prizm doctor`.",
+    remedy: str = USUAL_REMEDY,
 ) -> str:
-    done = run_git(folder, *args, stdin=os.fsencode(stdin), env=env)
+    output = git_bytes(folder, *args, stdin=os.fsencode(stdin), env=env, remedy=remedy)
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def git_bytes(
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    remedy: str = USUAL_REMEDY,
+) -> bytes:
+    done = run_git(folder, *args, stdin=stdin, env=env)
     if done.returncode != 0:
         raise PrizmError(f"`git {shlex.join(args)}` failed: {complaint(done)}", remedy=remedy)
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    return done.stdout
 
 
 def ask_git(folder: Path, *args: str) -> str | None:

@@ -4,6 +4,7 @@ Objects never change, so answers are cached. Pass hashes, never names that can m
 """
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -11,7 +12,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from prizm.lifecycle import KIT
-from prizm.repo.git import git, records, run_git
+from prizm.repo.git import git, git_bytes, records
 from prizm.repo.repository import Repository
 
 SUBMODULE_MODE = "160000"
@@ -117,11 +118,12 @@ def commit_tree(repo: Repository, tree: str, parents: Iterable[str], message: st
 
 def read_blobs(repo: Repository, names: Iterable[str]) -> dict[str, bytes]:
     """Contents by name, which is a hash or `TREE:path`. Whatever is not a file is left out."""
-    names = [name for name in dict.fromkeys(names) if "\n" not in name]
+    # git reads one name per line, and gives up on all of them at a relative path.
+    names = [name for name in dict.fromkeys(names) if not re.search(r"[\0\n]|:\.\.?/", name)]
     if not names:
         return {}
     request = os.fsencode("".join(f"{name}\n" for name in names))
-    output = run_git(repo.checkout, "cat-file", "--batch", stdin=request).stdout
+    output = git_bytes(repo.checkout, "cat-file", "--batch", stdin=request)
     found, position = {}, 0
     for name in names:
         header_end = output.index(b"\n", position)

@@ -140,6 +140,8 @@ def fast_forward(work: Work) -> None:
         if moved:
             work.queue.leave(work.task.id)
     work.record(_landed(work) if moved else BaseMoved())
+    with work.run.changed:
+        work.run.changed.notify_all()
 
 
 def landed_before_restart(work: Work) -> bool:

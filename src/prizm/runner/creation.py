@@ -4,6 +4,8 @@ import os
 import re
 import unicodedata
 
+from msgspec.structs import replace
+
 from prizm.errors import PrizmError
 from prizm.lifecycle import KIT
 from prizm.lifecycle.events import FORMAT, Created
@@ -13,6 +15,7 @@ from prizm.records.status import read_statuses
 from prizm.records.store import TaskFolder
 from prizm.repo.git import ask_git
 from prizm.repo.landing import LANDING_SUFFIX
+from prizm.repo.repository import Repository
 from prizm.runner.branch_workspace import require_clean
 from prizm.runner.run import Run
 from prizm.text import one_line
@@ -57,24 +60,38 @@ def settle_base(run: Run, onto: str | None, *, continuing: bool = False) -> str:
 
 
 def create_task(
-    run: Run, folder: TaskFolder, brief: Brief, base: str, *, quick: bool, model: str | None = None
+    run: Run,
+    folder: TaskFolder,
+    brief: Brief,
+    base: str,
+    *,
+    quick: bool,
+    model: str | None = None,
+    source: str | None = None,
 ) -> Journal:
-    uid = os.urandom(16).hex()
+    draft = Created(FORMAT, "", brief, quick, run.mode, base, "", "", model, source)
+    return recreate_task(run.repo, folder, draft)
+
+
+def recreate_task(repo: Repository, folder: TaskFolder, like: Created) -> Journal:
+    """A task with a new identity, and names that no earlier one has taken."""
+    brief, uid = like.brief, os.urandom(16).hex()
     slug = _slug(brief.title)
-    branch = (run.mode == "branch" and os.environ.get("DEV_BRANCH")) or f"dev/{brief.id}-{slug}"
+    branch = (like.mode == "branch" and os.environ.get("DEV_BRANCH")) or f"dev/{brief.id}-{slug}"
     # git cannot have both `dev` and `dev/…`, and `dev` is a common name for a branch.
-    if run.repo.tip(branch.partition("/")[0]):
+    if "/" in branch and repo.tip(branch.partition("/")[0]):
         branch = branch.replace("/", "-", 1)
-    if run.repo.tip(branch):
+    if repo.tip(branch):
         branch = f"{branch}-{uid[:6]}"
     number = re.sub(r"^[A-Za-z]+-", "", brief.id).lower()
     artifact_dir = f"{KIT}/{brief.kind}/{brief.id}"
     if brief.kind == "feature":
         artifact_dir = f"{KIT}/specs/{number}-{slug}"
-    landed = ask_git(run.repo.checkout, "cat-file", "-e", f"refs/heads/{base}:{artifact_dir}")
-    if landed is not None or (run.repo.checkout / artifact_dir).exists():
+    on_base = f"refs/heads/{like.base_branch}:{artifact_dir}"
+    landed = ask_git(repo.checkout, "cat-file", "-e", on_base) is not None
+    if landed or (repo.checkout / artifact_dir).exists():
         artifact_dir = f"{artifact_dir}-{uid[:6]}"
-    created = Created(FORMAT, uid, brief, quick, run.mode, base, branch, artifact_dir, model)
+    created = replace(like, format=FORMAT, uid=uid, branch=branch, artifact_dir=artifact_dir)
     return Journal.create(folder.journal, created)
 
 

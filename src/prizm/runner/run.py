@@ -81,9 +81,12 @@ class Run:
             config.run.max_turns_per_task,
             config.run.max_cost_per_task_usd,
             list(config.run.approve),
+            config.run.max_attempts,
         )
         self.checks = Checks(repo, config)
-        self.slots = Slots(jobs)
+        # Notified when a slot comes free or a task lands or ends.
+        self.changed = threading.Condition()
+        self.slots = Slots(jobs, self.changed)
         self.stashes = StashGuard(repo)
         self.base_checks: dict[str, Future[list[CheckRun]]] = {}
         # Files that the run itself writes in the checkout.

@@ -7,11 +7,11 @@ from prizm.errors import Stopped
 
 
 class Slots:
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, changed: threading.Condition) -> None:
         self.capacity = capacity
         self.holders: set[str] = set()
         self.waiting: dict[str, float] = {}
-        self.changed = threading.Condition()
+        self.changed = changed
 
     @property
     def has_room(self) -> bool:

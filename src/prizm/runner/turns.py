@@ -11,7 +11,6 @@ from prizm.files import write_atomically
 from prizm.lifecycle import DOCS
 from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinished, TurnStarted
 from prizm.lifecycle.replies import Failure, Reply, Step, Usage
-from prizm.lifecycle.rules import MAX_ATTEMPTS
 from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
 from prizm.project.docs import problems
 from prizm.repo import trees
@@ -125,7 +124,7 @@ def _outcome(work: Work, step: Step, reply: Reply, folder: Path) -> TurnFinished
         known = {path: text for path, text in before.items() if text is not None}
         faults = [each for each in problems(workspace.folder, list(before), known) if each.error]
         docs_updated = bool(before) and not faults
-        if faults and task.failed_attempts < MAX_ATTEMPTS - 1:
+        if faults and task.failed_attempts < task.policy.max_attempts - 1:
             problem = "; ".join(f"{each.path} {each.message}" for each in faults[:10])
         elif faults:
             # Docs that stay invalid are dropped, and do not keep tested code from landing.

@@ -1,0 +1,91 @@
+"""Makes tasks runnable again, and keeps their lists in step with their journals."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from prizm.backlog.board import list_word
+from prizm.backlog.document import FILE_NAMES
+from prizm.backlog.lists import ListedTask, TaskList, default_path, load_list
+from prizm.backlog.standing import is_record_of
+from prizm.backlog.writeback import StatusChange, write_statuses
+from prizm.errors import PrizmError
+from prizm.project.config import Config
+from prizm.records.status import Status, read_status
+from prizm.records.store import Store
+from prizm.repo.repository import Repository
+from prizm.runner.creation import recreate_task
+from prizm.runner.people import retire
+
+
+def write_back(repo: Repository, status: Status) -> None:
+    """For a listed task that was taken further outside a run of its list."""
+    for task_list, task in _listings(repo, status.id, status):
+        change = StatusChange(task.title, list_word(status.status))
+        write_statuses(task_list.path, task_list.kind, {task.id: change})
+
+
+def reset_task(repo: Repository, config: Config, task_id: str) -> str:
+    """Returns what became of the earlier work."""
+    store = Store(repo)
+    known = next((name for name in store.ids() if name.casefold() == task_id.casefold()), task_id)
+    record = read_status(store, known) if known in store.ids() else None
+    listings = list(_listings(repo, task_id, record))
+    if record is None and not listings:
+        raise PrizmError(f"There is no task `{task_id}`.", remedy="see `prizm status`.")
+    for task_list, task in listings:
+        return reset_listed(repo, config, task_list, [task])[0]
+    assert record
+    return _retire(repo, config, record, again=True)
+
+
+def reset_listed(
+    repo: Repository, config: Config, task_list: TaskList, tasks: list[ListedTask]
+) -> list[str]:
+    told, changes = [], {}
+    try:
+        for task in tasks:
+            record = read_status(Store(repo), task.id)
+            # A journal that cannot be read has no kind, and a reset is the way out of that.
+            if record and (is_record_of(record, task, task_list.kind) or not record.kind):
+                told.append(_retire(repo, config, record, again=False))
+            else:
+                told.append(f"{task.id} is pending.")
+            changes[task.id] = StatusChange(task.title, "pending")
+    finally:
+        write_statuses(task_list.path, task_list.kind, changes)
+    return told
+
+
+def _retire(repo: Repository, config: Config, record: Status, *, again: bool) -> str:
+    folder = Store(repo).folder(record.id)
+    with folder.claimed():
+        task = retire(repo, config, folder)
+        if task and again:
+            recreate_task(repo, folder, task.created)
+    told = f"{record.id} is pending"
+    if again and task:
+        told += f"; start it with `prizm resume {record.id}`"
+    if record.commit:
+        return f"{told}. Its commit {record.commit[:10]} stays where it landed."
+    if record.branch and repo.tip(record.branch):
+        return f"{told}. Its earlier work stays on {record.branch}."
+    return f"{told}."
+
+
+def _listings(
+    repo: Repository, task_id: str, record: Status | None
+) -> Iterator[tuple[TaskList, ListedTask]]:
+    if record and record.kind and record.source is None:
+        return
+    for kind in FILE_NAMES:
+        paths: list[Path] = [default_path(repo.checkout, kind)]
+        if record and record.source and record.kind == kind:
+            paths.insert(0, repo.checkout / record.source)
+        for path in filter(Path.exists, dict.fromkeys(paths)):
+            with suppress(PrizmError):
+                task_list = load_list(path, kind)
+                for task in task_list.tasks:
+                    same = record is None or not record.kind or is_record_of(record, task, kind)
+                    if task.id.casefold() == task_id.casefold() and same:
+                        yield task_list, task
