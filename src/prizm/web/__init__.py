@@ -1,0 +1,1 @@
+"""The dashboard: shows the journals, and passes what a person decides to the runner."""
