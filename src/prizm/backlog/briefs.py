@@ -14,7 +14,7 @@ _LEFT_OUT = frozenset(
     for key in (
         *("id", "title", "description", "status", "model", "completion_notes"),
         *("priority", "dependencies", "depends_on", "estimated_complexity", "complexity"),
-        *("session_granularity", "critic", "critic_count"),
+        *("session_granularity", "critic", "critic_count", "imported_from"),
     )
 )
 
@@ -22,7 +22,7 @@ _LEFT_OUT = frozenset(
 def describe(task: ListedTask, context: Mapping[str, Any]) -> str:
     keys = [key for key in task.fields if plain_key(key) not in _LEFT_OUT]
     keys.sort(key=lambda key: plain_key(key) not in _FIRST)
-    sections = [_inline(field(task, "description")) or task.title]
+    sections = [inline(field(task, "description")) or task.title]
     for key, value in (*((key, task.fields[key]) for key in keys), *context.items()):
         label = key.replace("_", " ").capitalize()
         sections.extend(_section(label, value))
@@ -33,24 +33,24 @@ def _section(label: str, value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         items = list(_labelled(value))
     elif isinstance(value, list):
-        items = [text for text in map(_inline, value) if text]
+        items = [text for text in map(inline, value) if text]
     else:
         items = []
-        if text := _inline(value):
+        if text := inline(value):
             yield f"{label}: {text}"
     if items:
         yield "\n- ".join([f"{label}:", *(item.replace("\n", "\n  ") for item in items)])
 
 
 def _labelled(fields: dict[str, Any]) -> Iterator[str]:
-    return (f"{key}: {text}" for key, value in fields.items() if (text := _inline(value)))
+    return (f"{key}: {text}" for key, value in fields.items() if (text := inline(value)))
 
 
-def _inline(value: Any) -> str:
+def inline(value: Any) -> str:
     if isinstance(value, dict):
         return "; ".join(_labelled(value))
     if isinstance(value, list):
-        return "; ".join(filter(None, map(_inline, value)))
+        return "; ".join(filter(None, map(inline, value)))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "" if value is None else str(value).strip()

@@ -42,8 +42,7 @@ def shown(value: object) -> str:
 
 def read_content(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_MIB * 2**20:
-            raise PrizmError(f"{path} is over the limit of {MAX_MIB} MiB.", remedy=_SPLIT_THE_LIST)
+        check_size(f"{path} is", path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
         raise PrizmError(
@@ -54,7 +53,7 @@ def read_content(path: Path) -> bytes:
 
 def decode(path: Path, kind: Kind, content: bytes) -> tuple[dict[str, Any], list[Any]]:
     """The list's own fields by plain key, and its array of tasks."""
-    document = _parse_json(path, content)
+    document = parse_json(path, as_text(path, content))
     fields = by_plain_key(path, document) if isinstance(document, dict) else {}
     entries = fields.get(ARRAYS[kind])
     if not isinstance(entries, list):
@@ -68,15 +67,30 @@ def decode(path: Path, kind: Kind, content: bytes) -> tuple[dict[str, Any], list
             f'{path} has no "{ARRAYS[kind]}" array.',
             remedy=f'write it as {{"{ARRAYS[kind]}": [{{"id": …, "title": …}}]}}.',
         )
-    if len(entries) > MAX_TASKS:
-        raise PrizmError(
-            f"{path} has {len(entries):,} tasks, and the limit is {MAX_TASKS:,}.",
-            remedy=_SPLIT_THE_LIST,
-        )
+    check_count(f"{path} has", len(entries))
     return fields, entries
 
 
-def _parse_json(path: Path, content: bytes) -> Any:
+def check_count(subject: str, count: int) -> None:
+    if count > MAX_TASKS:
+        raise PrizmError(
+            f"{subject} {count:,} tasks, and the limit is {MAX_TASKS:,}.", remedy=_SPLIT_THE_LIST
+        )
+
+
+def check_size(subject: str, size: int) -> None:
+    if size > MAX_MIB * 2**20:
+        raise PrizmError(f"{subject} over the limit of {MAX_MIB} MiB.", remedy=_SPLIT_THE_LIST)
+
+
+def as_text(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise PrizmError(f"{path} is not UTF-8 text.", remedy="save it as UTF-8.") from None
+
+
+def parse_json(path: Path, text: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         fields = dict(pairs)
         # JSON readers keep the last of two `dependencies`, and silently drop the first.
@@ -85,9 +99,7 @@ def _parse_json(path: Path, content: bytes) -> Any:
         return fields
 
     try:
-        return json.loads(content.decode("utf-8-sig"), object_pairs_hook=without_repeats)
-    except UnicodeDecodeError:
-        raise PrizmError(f"{path} is not UTF-8 text.", remedy="save it as UTF-8.") from None
+        return json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise PrizmError(
             f"{path} is not valid JSON: {error}.",

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from prizm.backlog.tasks import ListedTask
 from prizm.errors import PrizmError
 from prizm.text import listed, one_line
 
+_Node = TypeVar("_Node")
 _Edges = Mapping[str, Sequence[str]]
 _FINISHED = ("completed", "skipped", "split")
 
@@ -22,7 +24,7 @@ def validate(tasks: Sequence[ListedTask]) -> None:
                 needs[task.id].append(name)
             else:
                 faults.append(f"{task.id} depends on {one_line(name, 80)}, which is not listed")
-    for group in _groups(needs):
+    for group in groups(needs):
         if len(group) > 1 or group[0] in needs[group[0]]:
             faults.append(_describe_cycle(group, needs))
     if faults:
@@ -40,7 +42,7 @@ def remaining_path(tasks: Sequence[ListedTask]) -> dict[str, float]:
     sizes = {task.id: task.size for task in tasks if task.status not in _FINISHED}
     waiting = _waiting_for([task for task in tasks if task.id in sizes])
     lengths = dict.fromkeys((task.id for task in tasks), 0.0)
-    for group in _groups({name: waiting[name] for name in sizes}):
+    for group in groups({name: waiting[name] for name in sizes}):
         for name in group:
             lengths[name] = sizes[name] + max((lengths[n] for n in waiting[name]), default=0.0)
     return lengths
@@ -66,15 +68,15 @@ def _waiting_for(tasks: Sequence[ListedTask]) -> defaultdict[str, list[str]]:
     return waiting
 
 
-def _groups(edges: _Edges) -> Iterator[list[str]]:
+def groups(edges: Mapping[_Node, Sequence[_Node]]) -> Iterator[list[_Node]]:
     """Tarjan's strongly connected components: each comes after all those that it leads to."""
-    position: dict[str, int] = {}
+    position: dict[_Node, int] = {}
     # The lowest position that a node reaches, kept only until its group is known.
-    lowest: dict[str, int] = {}
-    ungrouped: list[str] = []
-    walk: list[tuple[str, Iterator[str]]] = []
+    lowest: dict[_Node, int] = {}
+    ungrouped: list[_Node] = []
+    walk: list[tuple[_Node, Iterator[_Node]]] = []
 
-    def enter(node: str) -> None:
+    def enter(node: _Node) -> None:
         position[node] = lowest[node] = len(ungrouped)
         ungrouped.append(node)
         walk.append((node, iter(edges[node])))

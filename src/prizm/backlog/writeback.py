@@ -1,27 +1,20 @@
 """Writes statuses into a list that its owner may be editing, and changes nothing else."""
 
-import fcntl
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
-from prizm.backlog.document import ARRAYS, decode, plain_key, read_content
+from prizm.backlog.document import ARRAYS, decode, plain_key
 from prizm.backlog.lists import read_tasks
+from prizm.backlog.rewriting import rewrite
 from prizm.backlog.spans import Member, element_starts, members, skip_space
 from prizm.backlog.tasks import ListedTask, Status, field
-from prizm.errors import PrizmError
-from prizm.files import unlock
 from prizm.lifecycle.replies import Kind
 from prizm.text import one_line, printable
 
-_ATTEMPTS = 5
 _Values = dict[str, str | list[str]]
 # The start and end of a stretch of text, and what replaces it.
 _Edit = tuple[int, int, str]
@@ -37,51 +30,7 @@ class StatusChange(Struct, frozen=True):
 
 def write_statuses(path: Path, kind: Kind, changes: Mapping[str, StatusChange]) -> None:
     """Each call reads the whole list, so pass changes together where they come together."""
-    target = Path(os.path.realpath(path))
-    try:
-        with _locked_folder(target.parent):
-            for _ in range(_ATTEMPTS):
-                content = read_content(path)
-                updated = _updated(path, kind, content, changes)
-                if updated == content or _replace_if_unchanged(target, content, updated):
-                    return
-    except OSError as error:
-        raise PrizmError(
-            f"Cannot update {path}: {error.strerror}.",
-            remedy="check that its folder exists, is writable and has room.",
-        ) from None
-    raise PrizmError(
-        f"{path} keeps changing, so its statuses were not updated.",
-        remedy="stop the program that is rewriting it.",
-    )
-
-
-@contextmanager
-def _locked_folder(folder: Path) -> Iterator[None]:
-    # A lock on the list would be lost when it is replaced, and a lock file would be litter.
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        unlock(descriptor)
-
-
-def _replace_if_unchanged(target: Path, expected: bytes, content: bytes) -> bool:
-    descriptor, draft = tempfile.mkstemp(".prizm-tmp", f".{target.name}.", target.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        shutil.copymode(target, draft)
-        # Editors take no lock, so look for a save of theirs at the last moment.
-        if read_content(target) != expected:
-            return False
-        os.replace(draft, target)
-        return True
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    rewrite(path, lambda content: _updated(path, kind, content, changes))
 
 
 def _updated(path: Path, kind: Kind, content: bytes, changes: Mapping[str, StatusChange]) -> bytes:

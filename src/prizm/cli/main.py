@@ -4,6 +4,7 @@ import io
 import signal
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
@@ -17,12 +18,16 @@ COMMANDS = {
     "feature": "lists",
     "bugfix": "lists",
     "refactor": "lists",
+    "add": "importing",
+    "import": "importing",
     "status": "status",
     "log": "log",
+    "diff": "log",
     "answer": "replying",
     "approve": "replying",
     "reset": "replying",
     "doctor": "doctor",
+    "completion": "completion",
     "demo": "demo",
 }
 
@@ -34,7 +39,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"prizm.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        module = import_module(f"prizm.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
         return command
 
 

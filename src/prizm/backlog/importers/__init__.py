@@ -1,0 +1,1 @@
+"""Other tools' backlogs. One module reads each format into the `Source` that the rest work on."""

@@ -1,0 +1,147 @@
+"""Finds the checkboxes and headings of a Markdown file, for the formats that are built on them."""
+
+import re
+from pathlib import Path
+from textwrap import dedent
+
+from msgspec import Struct
+
+from prizm.backlog.importers.source import Item, Notes
+from prizm.text import one_line
+
+# A letter or digit other than x between the brackets is a label or a footnote, as in `- [P] tasks`.
+BOX = re.compile(
+    r"(?P<indent>[\s>]*+)(?:[-*+\u2022\u2013]|\d+[.)])?\s*+\[\s*+(?P<mark>[xX]|[^\w\s\]]\ufe0f?)?\s*\]"
+    r"(?![(\[:])(?P<optional>\\?\*(?=\s|\d))?\s*(?P<text>.*)"
+)
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
+_FENCE = re.compile(r"[\s>]*+(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})(.*)")
+_NEW_BLOCK = re.compile(r"\s*(?:[-*+>]\s|\d+[.)]\s|[-*_=]{3}|\*\*|[_|<]|```|~~~)")
+_DONE = ("x", "\u2713", "\u2714", "\u2705")
+
+
+class Block(Struct, kw_only=True, eq=False):
+    """A box or a heading, with the lines that belong to it."""
+
+    line: int
+    text: str
+    # 0 for a box.
+    level: int = 0
+    indent: int = 0
+    mark: str = ""
+    optional: bool = False
+    body: list[str] = []
+    # The heading that it is under, and the outermost box that it is inside.
+    heading: "Block | None" = None
+    outer: "Block | None" = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.mark in _DONE
+
+    def item(self, title: str | None = None) -> Item:
+        title = one_line(self.text if title is None else title) or one_line(self.text)
+        body = dedent("\n".join(self.body)).strip("\n").rstrip()
+        section = one_line(self.heading.text) if self.heading else ""
+        return Item(
+            title=title,
+            status="completed" if self.is_done else "pending",
+            description=f"{title}\n\n{body}" if body else "",
+            optional=self.optional,
+            section=section,
+            context=[f"Under the heading: {section}"] if section else [],
+        )
+
+
+class Page(Struct):
+    path: Path
+    blocks: list[Block] = []
+    fences: list[str] = []
+
+    @property
+    def boxes(self) -> list[Block]:
+        return [block for block in self.blocks if not block.level]
+
+    @property
+    def title(self) -> str:
+        return next((one_line(block.text) for block in self.blocks if block.level == 1), "")
+
+    def place(self, line: int) -> str:
+        return f"{self.path.name}:{line}"
+
+
+def scan(path: Path, text: str, notes: Notes) -> Page:
+    page = Page(path)
+    heading: Block | None = None
+    # The boxes that the current line may belong to, outermost first.
+    boxes: list[Block] = []
+    lines = enumerate(text.split("\n"), 1)
+    for number, line in lines:
+        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        if line.lstrip().startswith("<!--"):
+            _pass_comment(page, number, line, lines, notes)
+        elif found := _HEADING.match(line):
+            heading = Block(
+                line=number, text=found[2].strip(), level=len(found[1]), heading=heading
+            )
+            page.blocks.append(heading)
+            boxes.clear()
+        elif found := BOX.match(line):
+            if not one_line(found["text"]):
+                notes.add("Boxes without text were left out", page.place(number))
+                continue
+            box = Block(
+                line=number,
+                text=found["text"],
+                indent=len(found["indent"].expandtabs(4)),
+                mark=(found["mark"] or "")[:1].lower(),
+                optional=bool(found["optional"]),
+                heading=heading,
+            )
+            # One stray space does not nest a box.
+            while boxes and box.indent < boxes[-1].indent + 2:
+                boxes.pop()
+            box.outer = boxes[0] if boxes else None
+            boxes.append(box)
+            page.blocks.append(box)
+        elif boxes and not boxes[-1].body and line.strip() and not _NEW_BLOCK.match(line):
+            boxes[-1].text += f" {line.strip()}"
+        else:
+            while boxes and line.strip() and indent <= boxes[-1].indent:
+                boxes.pop()
+            fence = _FENCE.match(line)
+            inside = _read_fence(page, number, fence[1], lines, notes) if fence else []
+            if owner := boxes[-1] if boxes else heading:
+                owner.body += [line, *inside]
+    return page
+
+
+def _read_fence(
+    page: Page, start: int, opening: str, lines: "enumerate[str]", notes: Notes
+) -> list[str]:
+    inside: list[str] = []
+    for number, line in lines:
+        closing = _FENCE.match(line)
+        if closing and closing[1].startswith(opening) and not closing[2].strip():
+            page.fences.append("\n".join(inside))
+            return [*inside, line]
+        if BOX.match(line) and line.lstrip().startswith(("-", "*", "+")):
+            notes.add("Boxes in code fences were left out", page.place(number))
+        inside.append(line)
+    notes.add("A code fence is never closed, so no task after it was read", page.place(start))
+    return []
+
+
+def _pass_comment(
+    page: Page, number: int, line: str, lines: "enumerate[str]", notes: Notes
+) -> None:
+    start = number
+    while True:
+        if BOX.match(line.replace("<!--", "").replace("-->", "")):
+            notes.add("Boxes in comments were left out", page.place(number))
+        if "-->" in line:
+            return
+        number, line = next(lines, (0, ""))
+        if not number:
+            notes.add("A comment is never closed, so no task after it was read", page.place(start))
+            return

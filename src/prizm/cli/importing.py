@@ -1,0 +1,134 @@
+"""`prizm import` and `prizm add`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from prizm.backlog.appending import Entry, append_tasks
+from prizm.backlog.document import FILE_NAMES
+from prizm.backlog.lists import ListedTask, default_path
+from prizm.backlog.selection import select
+from prizm.backlog.tasks import PRIORITIES
+from prizm.cli.progress import say
+from prizm.lifecycle.replies import Kind
+from prizm.records.store import Store
+from prizm.repo.repository import Repository
+from prizm.text import counted, listed, one_line, printable
+
+if TYPE_CHECKING:
+    from prizm.backlog.importers.importing import Outcome
+
+_STATUS_WORDS = {"completed": "done", "pending": "to do", "skipped": "skipped", "split": "split"}
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(allow_dash=True, readable=False))
+@click.option("--tag", help="Which of Task Master's lists.  [default: master]")
+@click.option("--dry-run", is_flag=True, help="Show what would be added, and write nothing.")
+def import_(path: str, tag: str | None, dry_run: bool) -> None:
+    """Add another tool's tasks to the feature list.
+
+    PATH is a file, a folder, or - for standard input. It may hold tasks of Task Master, Ralph,
+    ralphy, beads, Spec Kit, Kiro or Backlog.md, a Markdown checklist, or the output of
+    `gh issue list --json`. Importing it again adds only what is new.
+    """
+    from prizm.backlog.importers.importing import import_source
+    from prizm.backlog.importers.reading import read_source
+
+    repo = _repository("import")
+    source = read_source(sys.stdin.buffer if path == "-" else Path(path), tag)
+    target = default_path(repo.checkout, "feature")
+    outcome = import_source(
+        source, target, repo.checkout, taken_ids=Store(repo).ids(), dry_run=dry_run
+    )
+    found = f"{source.format}: {_tally([it.status for it in source.items], 'task')}"
+    if subtasks := [it.status for item in source.items for it in item.subtasks]:
+        found += f", {_tally(subtasks, 'subtask')}"
+    lines = [f"{found}.", *_account(outcome, os.path.relpath(target), dry_run)]
+    say("\n".join(lines))
+
+
+@click.command()
+@click.argument("requirement")
+@click.option(
+    "--kind",
+    type=click.Choice(FILE_NAMES, case_sensitive=False),
+    default="feature",
+    show_default=True,
+)
+@click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False))
+@click.option("--after", multiple=True, metavar="ID", help="Wait for this task. May be repeated.")
+def add(requirement: str, kind: Kind, priority: str | None, after: tuple[str, ...]) -> None:
+    """Add one task to a list, also while it is being run."""
+    from prizm.runner.creation import title_of
+
+    repo = _repository("add")
+    requirement = printable(requirement).strip()
+    title = title_of(requirement)
+
+    def entries(tasks: list[ListedTask]) -> list[Entry]:
+        chosen = select(tasks, ",".join(after)) if after else set()
+        entry = {
+            "title": title,
+            "description": requirement,
+            "priority": priority,
+            "dependencies": [task.id for task in tasks if task.id in chosen],
+        }
+        return [entry]
+
+    path = default_path(repo.checkout, kind)
+    (added,) = append_tasks(
+        path, kind, entries, project_name=repo.checkout.name, taken_ids=Store(repo).ids()
+    )
+    say(f"Added {added['id']} to {os.path.relpath(path)}: {title}")
+
+
+def _repository(action: str) -> Repository:
+    from prizm.runner.people import require_person
+
+    repo = Repository.find()
+    # A list run commits whatever is listed, so an agent that added tasks would authorise itself.
+    require_person(repo, action)
+    return repo
+
+
+def _tally(statuses: Sequence[str], noun: str) -> str:
+    counts = Counter(statuses)
+    parts = [f"{counts[it]} {word}" for it, word in _STATUS_WORDS.items() if counts[it]]
+    return counted(len(statuses), noun) + (f" ({', '.join(parts)})" if parts else "")
+
+
+def _account(outcome: "Outcome", target: str, dry_run: bool) -> list[str]:
+    added = outcome.added
+    lines = []
+    if outcome.written or outcome.written_in_subtasks:
+        within = outcome.written_in_subtasks
+        between = f", and {within} between subtasks" if within else ""
+        lines.append(f"Dependencies in the source: {outcome.written}{between}.")
+    if outcome.already_listed:
+        lines.append(f"Already listed: {counted(outcome.already_listed, 'task')}.")
+    if outcome.finished:
+        verb = "would be marked" if dry_run else "so marked"
+        lines.append(f"Done since the last import, {verb} completed: {listed(outcome.finished)}.")
+    if not added:
+        lines.append("Nothing to add.")
+    elif dry_run:
+        lines += [f"Would add {counted(len(added), 'task')} to {target}:", *map(_row, added)]
+    else:
+        span = " to ".join(dict.fromkeys((added[0]["id"], added[-1]["id"])))
+        lines.append(f"Added {counted(len(added), 'task')} to {target}: {span}.")
+    if outcome.notes:
+        lines += ["", "Not carried over as it stood:", *(f"- {note}" for note in outcome.notes)]
+    if not dry_run and any(entry["status"] == "pending" for entry in added):
+        lines += ["", "Next: `prizm feature run --dry-run` shows the order."]
+    return lines
+
+
+def _row(entry: Entry) -> str:
+    after = f"  (after {listed(entry['dependencies'])})" if entry["dependencies"] else ""
+    return f"  {entry['id']}  {entry['status']:9}  {one_line(entry['title'], 60)}{after}"
