@@ -11,6 +11,11 @@ def printable(text: str) -> str:
     return re.sub(f"{_ESCAPE_SEQUENCES}|{_CONTROL_CHARACTERS}", "", text)
 
 
+def visible(text: str) -> str:
+    """For code under review, where a dropped control character could hide what a line does."""
+    return re.sub(_CONTROL_CHARACTERS, lambda found: ascii(found[0])[1:-1], text)
+
+
 def one_line(text: str, limit: int = 2000) -> str:
     line = " ".join(printable(text).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
