@@ -18,6 +18,7 @@ from prizm.project.overrides import refused_variables, with_overrides
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.runner.creation import settle_base
+from prizm.runner.recording import recorded
 from prizm.runner.run import Stop
 from prizm.runner.scheduler import Scheduler
 from prizm.text import counted, listed
@@ -56,7 +57,9 @@ def run_list(
         scheduler = Scheduler(
             run, board, base, quick=quick, stop_on_failure=config.run.stop_on_failure
         )
-        stop = scheduler.work_through()
+        with recorded(run, kind, base, onto) as recorder:
+            stop = scheduler.work_through()
+            recorder.list_ended(stop, board)
         run.close()
         completed = _give_account(board, scheduler, stop)
     sys.exit(0 if completed else 1)

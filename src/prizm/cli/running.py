@@ -19,6 +19,7 @@ from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.runner.creation import MAX_REQUIREMENT_BYTES, create_task, settle_base, title_of
 from prizm.runner.driver import drive
+from prizm.runner.recording import recorded
 from prizm.runner.resetting import write_back
 from prizm.runner.run import Run
 
@@ -63,7 +64,7 @@ def run_requirement(
     with open_run(repo, load_config(repo.checkout), "flag" if yes else None) as session:
         base = settle_base(session, onto)
         folder = session.store.folder(session.store.allocate_id())
-        with folder.claimed():
+        with recorded(session, "run", base, onto), folder.claimed():
             brief = Brief(folder.path.name, kind, title, description.strip())
             journal = create_task(session, folder, brief, base, quick=quick, model=model)
             task = drive(session, folder, journal)
@@ -80,7 +81,9 @@ def resume(task_id: str, yes: bool) -> None:
     folder = Store(repo).find(task_id)
     config = load_config(repo.checkout)
     with folder.claimed(), open_run(repo, config, "flag" if yes else None) as session:
-        task = drive(session, folder, Journal(folder.journal))
+        journal = Journal(folder.journal)
+        with recorded(session, "resume", journal.task.created.base_branch):
+            task = drive(session, folder, journal)
     _show_result(session, task)
     sys.exit(0 if task.landed else 1)
 

@@ -22,11 +22,21 @@ from prizm.files import is_locked, try_lock, unlock
 from prizm.records.status import Status
 from prizm.repo.repository import Repository
 
+# How `prizm daemon start` tells a run the name of its log.
+LOG_VARIABLE = "PRIZM_DAEMON_LOG"
 
-class RunTask(Struct, frozen=True):
+
+class RunTask(Struct):
+    """A run's share of a task, which other runs may have begun or may finish."""
+
     id: str
     # Ids get reused, and this names the journal.
     uid: str
+    title: str
+    base: str
+    turns: int = 0
+    cost_usd: float = 0.0
+    landed: bool = False
 
 
 class RunRecord(Struct, kw_only=True):
@@ -34,21 +44,28 @@ class RunRecord(Struct, kw_only=True):
     # `run`, `resume`, or the kind of list.
     kind: str
     base: str
-    # The branch that the user stayed on, which differs from `base` with `--onto`.
+    onto: bool = False
+    # With `--onto`: the user's branch, if `base` began at its tip.
     started_from: str | None = None
     pid: int = 0
-    background: bool = False
+    # For a run in the background: the name of its output's file.
+    log: str | None = None
     started_at: float = 0.0
     ended_at: float | None = None
     tasks: list[RunTask] = []
     # Unfinished tasks of the list that the run did not work on.
     passed_over: list[Status] = []
-    spent_usd: float = 0.0
     # As in a list run's last line. Without an end, `running` or `killed`.
     stopped_reason: str = ""
     cause: str = ""
     # What was published, or why it was not.
     publication: str = ""
+    # None until it is tried.
+    published: bool | None = None
+
+    @property
+    def spent_usd(self) -> float:
+        return sum(task.cost_usd for task in self.tasks)
 
 
 class RunLog:
@@ -64,32 +81,31 @@ class RunLog:
         assert descriptor is not None
         self._descriptor = descriptor
         self._lock = threading.Lock()
+        self._tasks: dict[str, RunTask] = {}
+        self._path = _path(repo, number)
         self.record = record
         record.number, record.pid, record.started_at = number, os.getpid(), time.time()
-        self._append(record)
+        _append(self._path, record)
 
-    def add_task(self, task: RunTask) -> None:
+    def add_to_task(self, share: RunTask) -> None:
         with self._lock:
-            if task not in self.record.tasks:
-                self.record.tasks.append(task)
-                self._append({"tasks": [task]})
+            known = self._tasks.setdefault(share.uid, share)
+            if known is share:
+                self.record.tasks.append(share)
+            else:
+                known.turns += share.turns
+                known.cost_usd += share.cost_usd
+                known.landed |= share.landed
+            _append(self._path, {"tasks": [known]})
 
-    def update(self, **fields: object) -> None:
-        with self._lock:
-            for name, value in fields.items():
-                setattr(self.record, name, value)
-            self._append(fields)
-
-    def end(self, stopped_reason: str, cause: str) -> None:
-        self.update(stopped_reason=stopped_reason, cause=cause, ended_at=time.time())
+    def close(self) -> None:
         unlock(self._descriptor)
 
-    def _append(self, fields: object) -> None:
-        # A branch's name need not be valid UTF-8, which msgspec's own encoder would refuse.
-        line = json.dumps(msgspec.to_builtins(fields), ensure_ascii=False) + "\n"
-        # A full disk is for the task's journal to report.
-        with suppress(OSError):
-            os.write(self._descriptor, line.encode(errors="replace"))
+
+def amend_run(repo: Repository, record: RunRecord, **fields: object) -> None:
+    for name, value in fields.items():
+        setattr(record, name, value)
+    _append(_path(repo, record.number), fields)
 
 
 def run_numbers(repo: Repository) -> list[int]:
@@ -105,21 +121,29 @@ def read_runs(repo: Repository) -> Iterator[RunRecord]:
 def read_run(repo: Repository, number: int) -> RunRecord:
     if number in run_numbers(repo) and (record := _read(_path(repo, number))):
         return record
-    raise PrizmError(f"There is no run {number}.", remedy="see `prizm report --all`.")
+    raise PrizmError(f"There is no run {number}.", remedy="see `prizm report --list`.")
+
+
+def _append(path: Path, fields: object) -> None:
+    # A branch's name need not be valid UTF-8, which msgspec's own encoder would refuse.
+    line = json.dumps(msgspec.to_builtins(fields), ensure_ascii=False) + "\n"
+    # A full disk is for the task's journal to report.
+    with suppress(OSError), path.open("ab", buffering=0) as file:
+        file.write(line.encode(errors="replace"))
 
 
 def _read(path: Path) -> RunRecord | None:
     # Asked first, because a run that ends meanwhile must not look killed.
     alive = is_locked(path)
     fields: dict[str, Any] = {}
-    tasks = []
+    tasks = {}
     for line in path.read_bytes().splitlines():
         with suppress(ValueError):
             changes = msgspec.json.decode(line, type=dict[str, Any])
-            tasks += changes.pop("tasks", [])
+            tasks |= {task["uid"]: task for task in changes.pop("tasks", [])}
             fields |= changes
     try:
-        record = msgspec.convert({**fields, "tasks": tasks}, RunRecord)
+        record = msgspec.convert({**fields, "tasks": list(tasks.values())}, RunRecord)
     except msgspec.ValidationError:
         return None  # Its first line is not written yet.
     if record.ended_at is None:
