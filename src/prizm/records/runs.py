@@ -136,7 +136,7 @@ def _read(path: Path) -> RunRecord | None:
     # Asked first, because a run that ends meanwhile must not look killed.
     alive = is_locked(path)
     fields: dict[str, Any] = {}
-    tasks = {}
+    tasks: dict[str, Any] = {}
     for line in path.read_bytes().splitlines():
         with suppress(ValueError):
             changes = msgspec.json.decode(line, type=dict[str, Any])
