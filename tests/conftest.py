@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from support.isolation import isolated_environment, system_programs
 from support.project import Project
+from support.sample_service import port  # noqa: F401
 
 settings.register_profile(
     "seeded",

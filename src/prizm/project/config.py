@@ -104,6 +104,33 @@ class ClusterConfig(Section, frozen=True):
     remote: str | None = None
 
 
+class DeployTarget(Section, frozen=True):
+    # True unless said otherwise, so that a forgotten key never opens a target to unattended use.
+    production: bool = True
+    ssh: Annotated[str, Meta(pattern=r"^[^-\s]\S*$")] | None = None
+    ssh_config: Text | None = None
+    folder: Text | None = None
+    copy: list[Text] = []
+    shared: list[Text] = []
+    build: Text | None = None
+    start: Text | None = None
+    stop: Text | None = None
+    switch: Text | None = None
+    # Each is a URL or a command: `health` comes before the switch, and `verify` after it.
+    health: Text | None = None
+    verify: Text | None = None
+    # The user's word that `start` succeeds only once the earlier release has stopped answering.
+    replaces: bool = False
+    ports: Annotated[list[Annotated[int, Meta(ge=1, le=65535)]], Meta(max_length=2)] = []
+    timeout: Positive = 1800
+    health_timeout: Positive = 60
+    keep: Annotated[int, Meta(ge=2)] = 5
+
+    def __post_init__(self) -> None:
+        _require_inside_repository("copy", self.copy)
+        _require_inside_repository("shared", self.shared)
+
+
 class Config(Section, frozen=True):
     agent: AgentConfig = AgentConfig()
     checks: ChecksConfig = ChecksConfig()
@@ -111,6 +138,7 @@ class Config(Section, frozen=True):
     run: RunConfig = RunConfig()
     publish: PublishConfig = PublishConfig()
     cluster: ClusterConfig = ClusterConfig()
+    deploy: dict[str, DeployTarget] = {}
 
 
 def load_config(checkout: Path) -> Config:
@@ -118,6 +146,7 @@ def load_config(checkout: Path) -> Config:
     try:
         written = _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))
         _settle_choices(written)
+        _require_named_targets(written.get("deploy"))
         # Not strict, so that a number in quotes is that number.
         return msgspec.convert(written, Config, strict=False)
     except FileNotFoundError:
@@ -150,6 +179,12 @@ def _settle_choices(written: dict[str, Any]) -> None:
                 known = ", ".join(get_args(choices))
                 raise ValueError(f"`{section}.{key}` is `{wrong[0]}`, not one of {known}")
             table[key] = chosen if many else chosen[0]
+
+
+def _require_named_targets(deploy: Any) -> None:
+    for key, value in deploy.items() if isinstance(deploy, dict) else ():
+        if not isinstance(value, dict):
+            raise ValueError(f"`{key}` belongs under a target's name, such as [deploy.staging]")
 
 
 def _in_toml_terms(message: str) -> str:
