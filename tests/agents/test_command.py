@@ -2,6 +2,7 @@ import json
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from prizm.agents.base import Request, Turn
 from prizm.agents.registry import choose_agent
@@ -105,7 +106,7 @@ def test_a_turn_that_is_stopped_before_the_program_exits_is_interrupted(agent_th
     agent, turn = agent_that(printing({"answer": {"summary": "done"}}) + "time.sleep(600)")
     output = turn.folder / "stdout"
 
-    reply = run_turn(agent, turn, should_stop=lambda: b"done" in output.read_bytes())
+    reply = run_turn(agent, replace(turn, should_stop=lambda: b"done" in output.read_bytes()))
 
     assert reply.error.kind == "interrupted"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from prizm.agents.turns import run_turn
 from support.agent_clis.base import write
@@ -79,7 +80,9 @@ def test_a_cli_killed_during_a_quiet_command_leaves_nothing_and_is_resumed(bench
             (bench.workspace / "started").unlink()
         return False
 
-    killed = run_turn(bench.agent, bench.turn("worker", "FIRST-PROMPT"), kill_the_cli)
+    killed = run_turn(
+        bench.agent, replace(bench.turn("worker", "FIRST-PROMPT"), should_stop=kill_the_cli)
+    )
 
     assert killed.error.kind == "failed" and "exited with status" in killed.error.message
     assert sorted(path.name for path in bench.workspace.iterdir()) == [".git", ".nojekyll"]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -230,6 +231,16 @@ class Project:
             if (process.info["environ"] or {}).get("HOME") == self.env["HOME"]
             and process.info["status"] != psutil.STATUS_ZOMBIE
         ]
+
+    def freeze(self):
+        """Stop all of them, as a machine's sleep does. Returns them, to be resumed."""
+        frozen = set()
+        while awake := set(self.living_processes()) - frozen:
+            for process in awake:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+                    frozen.add(process)
+        return frozen
 
     def close(self):
         for process in self.started:

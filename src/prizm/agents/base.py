@@ -2,13 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from prizm.lifecycle.replies import Brief, Reply, Role, Step, Usage
+from prizm.errors import PrizmError
+from prizm.lifecycle.replies import Brief, Failure, Reply, Role, Step, Usage
 from prizm.processes.jobs import Finished
 from prizm.project.config import AgentConfig
 
@@ -35,6 +36,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]
     # What this session used in earlier turns, for CLIs that report running totals.
     used_before: Usage = Usage()
+    should_stop: Callable[[], bool] = lambda: False
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -57,6 +59,14 @@ class Proof(Struct, frozen=True):
     capability: str
     holds: bool
     evidence: str
+
+
+class TryLater(PrizmError):
+    """The proof was cut short by something that says nothing about the reviewer."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(f"the reviewer's proof must wait: {failure.message}", remedy="try again.")
+        self.failure = failure
 
 
 class Agent(ABC):

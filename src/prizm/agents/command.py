@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from prizm.agents.base import Account, Agent, Launch, Proof, Turn
+from prizm.agents.base import Account, Agent, Launch, Proof, TryLater, Turn
 from prizm.agents.events import crash
 from prizm.agents.turns import run_turn
 from prizm.lifecycle.replies import Failure, Reply, Usage
@@ -90,6 +90,8 @@ class CommandAgent(Agent):
             input={},
         )
         reply = run_turn(self, msgspec.structs.replace(turn, request=request))
+        if reply.error and reply.error.kind in ("rate_limit", "auth", "interrupted"):
+            raise TryLater(reply.error)
         if reply.error:
             return [Proof("answers `capabilities`", False, reply.error.message)]
         said = reply.answer if isinstance(reply.answer, dict) else {}

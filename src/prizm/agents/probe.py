@@ -13,11 +13,11 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
-from prizm.agents.base import Agent, Launch, Proof, Turn
+from prizm.agents.base import Agent, Launch, Proof, TryLater, Turn
 from prizm.agents.proofs import CAPABILITIES, Observed, Trial, judge
 from prizm.agents.queries import query
 from prizm.files import locked, write_atomically
-from prizm.lifecycle.replies import Reply
+from prizm.lifecycle.replies import Failure, Reply
 from prizm.processes import jobs
 
 TIMEOUT_SECONDS = 120
@@ -63,7 +63,8 @@ class ProbedAgent(Agent):
         if reply.error or reply.tools:
             return replace(reply, tools=reply.tools or None)
         # The CLI may have been updated since the gate opened.
-        return replace(reply, tools=self._observed(turn).tools)
+        unstoppable = replace(turn, should_stop=lambda: False)
+        return replace(reply, tools=self._observed(unstoppable).tools)
 
     def prove_reviewer(self, turn: Turn) -> list[Proof]:
         return self._observed(turn).proofs
@@ -144,7 +145,10 @@ class ProbedAgent(Agent):
             job = jobs.Job(
                 argv=launch.argv, cwd=turn.cwd, env=env, stdin=launch.stdin, timeout=TIMEOUT_SECONDS
             )
-            return Trial(model, self.read(trial, jobs.run(job, trial.folder)), recorder.sent)
+            output = jobs.run(job, trial.folder, turn.should_stop)
+            if output.exit.ending == "stopped":
+                raise TryLater(Failure("interrupted", "it was interrupted"))
+            return Trial(model, self.read(trial, output), recorder.sent)
 
 
 def _content(path: Path) -> str:

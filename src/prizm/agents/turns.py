@@ -12,7 +12,6 @@ from prizm.processes import jobs
 def run_turn(
     agent: Agent,
     turn: Turn,
-    should_stop: Callable[[], bool] = lambda: False,
     on_activity: Callable[[str], None] = lambda _: None,
 ) -> Reply:
     """If a runner that died had already started this turn, take its result instead."""
@@ -21,18 +20,24 @@ def run_turn(
         if activity := agent.activity(line):
             on_activity(activity)
 
-    output = jobs.adopt(turn.folder, should_stop, on_line)
+    output = jobs.adopt(turn.folder, turn.should_stop, on_line)
+    started_here = output is None
     if output is None:
         turn.folder.mkdir(parents=True, exist_ok=True)
-        output = jobs.run(_job(agent, turn), turn.folder, should_stop, on_line)
+        output = jobs.run(_job(agent, turn), turn.folder, turn.should_stop, on_line)
     reply = agent.reply(turn, output)
-    cut_short = _why_cut_short(agent, output.exit)
-    if cut_short is None or (reply.error is None and reply.answer is not None):
+    if reply.error is None and reply.answer is not None:
         return reply
-    # A CLI that hangs after saying that its login or quota is gone has told the real cause.
-    if reply.error and reply.error.kind in ("auth", "rate_limit") and cut_short.kind == "failed":
-        return reply
-    return replace(reply, error=cut_short)
+    error = _why_cut_short(agent, output.exit) or reply.error
+    if error and error.kind == "interrupted" and started_here and not turn.should_stop():
+        error = Failure("failed", "something killed the turn's supervisor")
+    if error and error.kind == "failed":
+        # A CLI that hangs after saying that its login or quota is gone has told the real cause.
+        if reply.error and reply.error.kind in ("auth", "rate_limit"):
+            return reply
+        if output.exit.slept:
+            error = Failure("interrupted", f"the machine slept during the turn: {error.message}")
+    return replace(reply, error=error)
 
 
 def _job(agent: Agent, turn: Turn) -> jobs.Job:

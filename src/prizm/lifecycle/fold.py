@@ -12,7 +12,6 @@ from prizm.lifecycle.validity import reviewer_doubt
 from prizm.text import listed
 
 REVIEW_STEPS = ("plan_review", "code_review", "independent_review", "adjudicate")
-DEFAULT_LIMIT_WAIT_SECONDS = 60.0
 
 
 def replay(history: Sequence[AnyEvent]) -> Task:
@@ -124,8 +123,7 @@ def _finish_turn(task: Task, event: events.TurnFinished) -> None:
     if reply.error is None or reply.error.kind == "failed":
         task.turns += 1
     elif reply.error.kind == "rate_limit":
-        wait = reply.error.retry_after
-        task.limited_until = event.at + (DEFAULT_LIMIT_WAIT_SECONDS if wait is None else wait)
+        task.limited_until = event.at + reply.error.wait_seconds
 
     before = task.change, task.plan
     _take_edit(task, event.snapshot, event.documents)

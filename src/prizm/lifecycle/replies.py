@@ -17,6 +17,7 @@ Step = Literal[
     "repair",
     "retrospective",
 ]
+DEFAULT_LIMIT_WAIT_SECONDS = 60.0
 
 
 class Brief(Struct, frozen=True):
@@ -54,6 +55,10 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     kind: Literal["rate_limit", "auth", "session_lost", "failed", "interrupted"]
     message: str = ""
     retry_after: float | None = None
+
+    @property
+    def wait_seconds(self) -> float:
+        return DEFAULT_LIMIT_WAIT_SECONDS if self.retry_after is None else self.retry_after
 
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):

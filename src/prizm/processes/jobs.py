@@ -51,6 +51,7 @@ class Exit(msgspec.Struct, frozen=True):
     ending: Ending
     code: int | None = None
     seconds: float = 0.0
+    slept: bool = False
 
 
 class Finished(msgspec.Struct, frozen=True):
@@ -145,7 +146,8 @@ def _start(job: Job, folder: Path, marker: str) -> "subprocess.Popen[bytes]":
             "import_path": [str(entry) for entry in sys.path if entry],
         }
         supervisor = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(SUPERVISOR)],
+            # The folder is here so that the job's descendants can tell what they run within.
+            [sys.executable, "-I", "-S", str(SUPERVISOR), str(folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -12,6 +12,8 @@ import sys
 import time
 
 POLL_SECONDS = 0.05
+# A longer gap between two polls means that the machine slept.
+SLEEP_SECONDS = 10
 PR_SET_CHILD_SUBREAPER = 36
 RUNNER_PIPE = 0
 
@@ -23,6 +25,7 @@ class Supervisor:
         self.signalled = False
         self.exit_code: int | None = None
         self.child = 0
+        self.slept = False
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -37,7 +40,7 @@ class Supervisor:
         self.child = os.fork()
         if self.child == 0:
             self.become_job()
-        ending = self.watch(wakeup, started)
+        ending = self.watch(wakeup)
         seconds = time.monotonic() - started
         if self.reap() or not adopts_orphans:
             sys.path[:] = self.job["import_path"]
@@ -45,8 +48,9 @@ class Supervisor:
 
             end_job_processes(self.job["marker"], include_children=True)
         code = "null" if self.exit_code is None else self.exit_code
+        times = f'"seconds": {seconds:.3f}, "slept": {str(self.slept).lower()}'
         with open(self.path("exit.tmp"), "w") as draft:
-            draft.write(f'{{"ending": "{ending}", "code": {code}, "seconds": {seconds:.3f}}}')
+            draft.write(f'{{"ending": "{ending}", "code": {code}, {times}}}')
         os.replace(self.path("exit.tmp"), self.path("exit.json"))
 
     def listen_for_signals(self) -> int:
@@ -76,34 +80,38 @@ class Supervisor:
         finally:
             os._exit(127)
 
-    def watch(self, wakeup: int, started: float) -> str:
+    def watch(self, wakeup: int) -> str:
         watched = [wakeup] if self.job["outlives_runner"] else [wakeup, RUNNER_PIPE]
         idle_timeout = self.job["idle_timeout"]
-        last_size, last_output = 0, started
+        # Limits count only the time awake. The wall clock is the one that shows a sleep.
+        last_size, last_output, awake, polled_at = 0, 0.0, 0.0, time.time()
         while True:
             ready = select.select(watched, [], [], POLL_SECONDS)[0]
             if wakeup in ready:
                 os.read(wakeup, 4096)
+            gap = time.time() - polled_at
+            polled_at += gap
+            self.slept = self.slept or gap > SLEEP_SECONDS
+            awake += gap if 0 < gap <= SLEEP_SECONDS else 0
             self.reap()
             if self.exit_code is not None:
                 return "exited"
             if self.signalled or RUNNER_PIPE in ready or os.path.exists(self.path("stop")):
                 return "stopped"
-            now = time.monotonic()
             try:
                 size = sum(os.path.getsize(self.path(name)) for name in ("stdout", "stderr"))
             except FileNotFoundError:
                 return "stopped"
             if size > self.job["max_output"]:
                 return "flooded"
-            if now - started > self.job["timeout"]:
+            if awake > self.job["timeout"]:
                 return "timeout"
             if size != last_size:
-                last_size, last_output = size, now
-            elif idle_timeout and now - last_output > idle_timeout:
+                last_size, last_output = size, awake
+            elif idle_timeout and awake - last_output > idle_timeout:
                 if not self.tool_is_running():
                     return "idle"
-                last_output = now
+                last_output = awake
 
     def reap(self) -> bool:
         """Collect the children that ended. True while any is left."""

@@ -1,11 +1,12 @@
 """Takes one turn, and judges what it left behind."""
 
+import time
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from prizm.agents.base import Request, Turn
+from prizm.agents.base import Request, TryLater, Turn
 from prizm.agents.turns import run_turn
 from prizm.files import write_atomically
 from prizm.lifecycle import DOCS
@@ -13,13 +14,15 @@ from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinishe
 from prizm.lifecycle.replies import Failure, Reply, Step, Usage
 from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
 from prizm.project.docs import problems
+from prizm.records.redaction import redact_file
 from prizm.repo import trees
 from prizm.repo.git import own_environment
+from prizm.repo.push_block import without_push
 from prizm.repo.snapshots import snapshot_of
 from prizm.runner.people import TURN_VARIABLE
 from prizm.runner.requests import worker_request
 from prizm.runner.review_input import CannotShow, reviewer_probe, reviewer_request
-from prizm.runner.run import Stop
+from prizm.runner.run import Run, Stop
 from prizm.runner.work import Work
 
 REQUEST_FILE = "request.json"
@@ -34,7 +37,12 @@ def prove_reviewer(work: Work) -> None:
     work.show("checking the reviewer's limits")
     folder = work.folder.path / "gates" / str(task.seq)
     request = reviewer_probe(task.created.brief, task.model)
-    proofs = work.run.agent.prove_reviewer(_turn(work, request, folder))
+    try:
+        proofs = work.run.agent.prove_reviewer(_turn(work, request, folder))
+    except TryLater as later:
+        _heed_account(work.run, later.failure)
+        work.note(later.cause)
+        return
     if unproven := [f"{it.capability} ({it.evidence})" for it in proofs if not it.holds]:
         work.record(Downgraded(f"the reviewer could not be proven: {'; '.join(unproven)}"))
     else:
@@ -62,27 +70,33 @@ def ask(work: Work, step: Step) -> None:
         work.workspace.artifact_dir.mkdir(parents=True, exist_ok=True)
     run.stashes.guard()
     work.record(TurnStarted(number, step, len(request.prompt.encode()), shown))
-    finish_turn(work, started_here=True)
+    finish_turn(work)
 
 
-def finish_turn(work: Work, *, started_here: bool = False) -> None:
+def finish_turn(work: Work) -> None:
     """Also picks up the turn of a runner that died, which is then not paid for again."""
     run, opened = work.run, work.task.open_turn
     assert opened
     folder = work.folder.turn(opened.number)
     request = msgspec.json.decode((folder / REQUEST_FILE).read_bytes(), type=Request)
-    reply = run_turn(run.agent, _turn(work, request, folder), run.should_stop, work.show)
-    if reply.error and reply.error.kind == "interrupted" and started_here and not run.stop:
-        reply = replace(reply, error=Failure("failed", "something killed the turn's supervisor"))
+    reply = run_turn(run.agent, _turn(work, request, folder), work.show)
     if not work.workspace.is_entered() and not work.workspace.in_place:
         work.note(work.workspace.open())
         reply = replace(reply, error=Failure("failed", "the workspace was lost during the turn"))
     run.spend(reply.usage.cost_usd)
     work.record(_outcome(work, opened.step, reply, folder))
-    if work.task.limited_until:
-        run.pause_until(work.task.limited_until)
-    elif reply.error and reply.error.kind == "auth":
-        cause = f"The agent cannot use its account: {reply.error.message}"
+    for log in filter(Path.is_file, list(folder.glob("*"))):
+        redact_file(log)
+    if reply.error:
+        _heed_account(run, reply.error)
+
+
+def _heed_account(run: Run, error: Failure) -> None:
+    """A usage limit or a lost login holds for every task of the run."""
+    if error.kind == "rate_limit":
+        run.pause_until(time.time() + error.wait_seconds)
+    elif error.kind == "auth":
+        cause = f"The agent cannot use its account: {error.message}"
         run.request_stop(Stop("auth", cause, "log in again or add credit.", at_once=False))
 
 
@@ -96,11 +110,13 @@ def _turn(work: Work, request: Request, folder: Path) -> Turn:
         cwd.mkdir(parents=True, exist_ok=True)
     else:
         cwd, env = work.workspace.folder, work.workspace.lane.environment()
+        env = without_push(work.repo, env)
     return Turn(
         request=request,
         cwd=cwd,
         folder=folder,
         env={**env, TURN_VARIABLE: str(work.repo.records)},
+        should_stop=work.run.should_stop,
         used_before=work.task.usage_by_session.get(request.session or "", Usage()),
     )
 
