@@ -20,6 +20,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise
 
 
+def named_paths(folder: Path, name: str) -> list[Path]:
+    """`name` is a path in the folder, or else a pattern."""
+    return [folder / name] if (folder / name).exists() else sorted(folder.glob(name))
+
+
 def read_tail(path: Path, limit: int = 64_000) -> str:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - limit))

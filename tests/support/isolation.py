@@ -42,6 +42,8 @@ def isolated_environment(home, programs):
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), str(programs)]),
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
+        # In each empty HOME, Kingfisher would spend seconds on compiling its rules again.
+        "KF_RULE_CACHE_DIR": str(TOOLS / "kingfisher-rules"),
     }
 
 

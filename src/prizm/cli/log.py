@@ -10,6 +10,7 @@ import click
 
 from prizm.cli.options import id_argument
 from prizm.files import is_locked
+from prizm.project.config import learn_credentials
 from prizm.records import transcript
 from prizm.records.change import patch_of
 from prizm.records.history import moments
@@ -27,7 +28,9 @@ PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the task lands or stops.")
 def log(task_id: str, follow: bool) -> None:
     """Show what happened in a task."""
-    folder = Store(Repository.find()).find(task_id)
+    repo = Repository.find()
+    learn_credentials(repo.checkout)
+    folder = Store(repo).find(task_id)
     journal = Journal(folder.journal)
     _print_events(journal, after=0)
     if follow:

@@ -5,8 +5,8 @@ from typing import get_args
 
 import click
 
-from prizm.cli.options import id_argument, onto_option, quick_option, yes_option
-from prizm.cli.progress import say
+from prizm.cli.options import events_option, id_argument, onto_option, quick_option, yes_option
+from prizm.cli.progress import emit, say
 from prizm.cli.session import open_run
 from prizm.cli.status import describe
 from prizm.lifecycle.replies import Brief, Kind
@@ -30,6 +30,7 @@ from prizm.runner.run import Run
 @quick_option
 @yes_option
 @onto_option
+@events_option
 @click.option("--model", metavar="NAME", help="The model for every turn of this task.")
 def run(
     requirement: str, kind: Kind, quick: bool, yes: bool, onto: str | None, model: str | None
@@ -59,9 +60,10 @@ def run_requirement(
     onto: str | None = None,
     model: str | None = None,
 ) -> Task:
+    config = load_config(repo.checkout)
     title = title_of(description)
     repo.base_branch(onto)
-    with open_run(repo, load_config(repo.checkout), "flag" if yes else None) as session:
+    with open_run(repo, config, "flag" if yes else None) as session:
         base = settle_base(session, onto)
         folder = session.store.folder(session.store.allocate_id())
         with recorded(session, "run", base, onto), folder.claimed():
@@ -75,6 +77,7 @@ def run_requirement(
 @click.command()
 @id_argument
 @yes_option
+@events_option
 def resume(task_id: str, yes: bool) -> None:
     """Continue a task from its last finished turn."""
     repo = Repository.find()
@@ -92,7 +95,10 @@ def _show_result(session: Run, task: Task) -> None:
     status = read_status(session.store, task.id)
     assert status
     say(describe(status))
+    emit("Summary", tasks=[status], completed=bool(task.landed), cost_usd=session.spent_usd)
     if status.source:
         write_back(session.repo, status)
     if task.stage == "commit" and session.confirm is None:
         say(commit_preview(session.repo, task))
+    if session.left_unpublished:
+        sys.exit(1)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from prizm.errors import PrizmError, Stopped
-from prizm.files import write_atomically
+from prizm.files import named_paths, write_atomically
 from prizm.gates.lanes import Lane
 from prizm.processes import jobs
 from prizm.project.config import Config
@@ -103,7 +103,9 @@ def provide(
 def copy_in(worktree: Worktree, config: Config, *, folders: bool) -> list[str]:
     """Copy the user's untracked files. Tracked ones must stay as the tree has them."""
     checkout, copied = worktree.repo.checkout, []
-    for source in (found for name in config.workspace.copy for found in _matches(checkout, name)):
+    for source in (
+        found for name in config.workspace.copy for found in named_paths(checkout, name)
+    ):
         path = source.relative_to(checkout).as_posix()
         tracked = records(worktree.git("ls-files", "-z", "--", f":(literal){path}"))
         if source.is_dir() and tracked:
@@ -115,10 +117,6 @@ def copy_in(worktree: Worktree, config: Config, *, folders: bool) -> list[str]:
             _copy(checkout / each, worktree.folder / each)
         copied += paths
     return copied
-
-
-def _matches(checkout: Path, name: str) -> list[Path]:
-    return [checkout / name] if (checkout / name).exists() else sorted(checkout.glob(name))
 
 
 def _copy(source: Path, target: Path) -> None:

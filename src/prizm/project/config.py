@@ -9,12 +9,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from prizm.errors import PrizmError
+from prizm.records.redaction import learn_secret_files
 
 FILE_NAME = "prizm.toml"
 AgentName = Literal["claude", "codex", "opencode", "gemini", "codebuddy", "pi", "command"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 Mode = Literal["worktree", "branch"]
 ApprovalPoint = Literal["plan", "commit"]
+Occasion = Literal["needs_person", "limit", "run_ended"]
 ModelScope = Literal[
     "feature", "bugfix", "refactor", "plan", "implement", "code_review", "retrospective"
 ]
@@ -23,6 +25,7 @@ CHOICES = {
     ("agent", "effort"): Effort,
     ("workspace", "mode"): Mode,
     ("run", "approve"): ApprovalPoint,
+    ("notify", "on"): Occasion,
 }
 Positive = Annotated[float, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=1)]
@@ -74,6 +77,9 @@ class ChecksConfig(Section, frozen=True):
     jobs: Count = 4
     # Build caches that a checking worktree keeps from one check to the next.
     keep: list[str] = []
+    # Gitignore-style patterns, beside the built-in ones: tests, and what decides how they run.
+    test_files: list[Text] = []
+    runner_files: list[Text] = []
 
 
 class WorkspaceConfig(Section, frozen=True):
@@ -96,8 +102,31 @@ class RunConfig(Section, frozen=True):
     approve: list[ApprovalPoint] = []
 
 
+class GuardsConfig(Section, frozen=True):
+    # Files that may hold credentials, markers or debris, such as a test's certificates.
+    allow: list[Text] = []
+    # Further files whose change waits for a person.
+    protect: list[Text] = []
+    max_file_mb: Positive = 10
+
+
 class PublishConfig(Section, frozen=True):
     push: bool = False
+    # None is the remote that `git push` would use.
+    remote: Text | None = None
+    pull_request: bool = False
+    timeout: Positive = 1800
+
+    def __post_init__(self) -> None:
+        if self.pull_request and not self.push:
+            raise ValueError("pull_request = true needs push = true")
+
+
+class NotifyConfig(Section, frozen=True):
+    urls: list[Text] = []
+    command: Text | None = None
+    on: list[Occasion] = msgspec.field(default_factory=lambda: list(get_args(Occasion)))
+    timeout: Positive = 20
 
 
 class ClusterConfig(Section, frozen=True):
@@ -136,12 +165,29 @@ class Config(Section, frozen=True):
     checks: ChecksConfig = ChecksConfig()
     workspace: WorkspaceConfig = WorkspaceConfig()
     run: RunConfig = RunConfig()
+    guards: GuardsConfig = GuardsConfig()
     publish: PublishConfig = PublishConfig()
+    notify: NotifyConfig = NotifyConfig()
     cluster: ClusterConfig = ClusterConfig()
     deploy: dict[str, DeployTarget] = {}
 
 
 def load_config(checkout: Path) -> Config:
+    """Also learns the project's credentials, so that no command can record one unredacted."""
+    config = _read(checkout)
+    learn_secret_files(checkout, config.workspace.copy)
+    return config
+
+
+def learn_credentials(checkout: Path) -> None:
+    """For commands that show or record text, and work whether or not the file is valid."""
+    try:
+        load_config(checkout)
+    except PrizmError:
+        learn_secret_files(checkout)
+
+
+def _read(checkout: Path) -> Config:
     path = checkout / FILE_NAME
     try:
         written = _lower_keys(tomllib.loads(path.read_text("utf-8-sig")))

@@ -12,6 +12,7 @@ from prizm.errors import PrizmError
 from prizm.lifecycle.events import FORMAT, AnyEvent, Created
 from prizm.lifecycle.fold import apply, replay
 from prizm.lifecycle.rules import admit
+from prizm.records.redaction import redact_fields
 
 _decoder = msgspec.json.Decoder(AnyEvent)
 
@@ -55,7 +56,9 @@ class Journal:
 
 def _encode(event: AnyEvent) -> bytes:
     # File names need not be valid UTF-8, which msgspec's own encoder would refuse.
-    text = json.dumps(msgspec.to_builtins(event), ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(
+        redact_fields(msgspec.to_builtins(event)), ensure_ascii=False, separators=(",", ":")
+    )
     return text.encode(errors="replace") + b"\n"
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from msgspec import Struct
 
+from prizm.records.redaction import redact
 from prizm.text import one_line
 
 PAGE_BYTES = 64 * 2**10
@@ -45,7 +46,7 @@ def read_page(path: Path, page: int) -> bytes:
 
 
 def entries(output: bytes) -> list[Entry]:
-    lines = output.decode(errors="replace").removesuffix("\n").split("\n")
+    lines = redact(output.decode(errors="replace")).removesuffix("\n").split("\n")
     found: list[Entry] = []
     plain: list[str] = []
     for line in lines:

@@ -1,16 +1,19 @@
 """Makes a task's one commit with the user's hooks and signing, and lands it."""
 
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 from prizm.errors import PrizmError, Stopped
+from prizm.gates.artifacts import clean_commit
 from prizm.gates.benches import Bench
-from prizm.lifecycle.events import BaseMoved, CleanedUp, Committed, Landed, Reformatted
+from prizm.lifecycle.events import AnyEvent, BaseMoved, CleanedUp, Committed, Landed, Observed, Prepared, Rebased, Reformatted, TurnFinished
 from prizm.processes import jobs
-from prizm.records.message import commit_message
+from prizm.records.message import commit_message, receipt_of
 from prizm.repo import landing, trees
 from prizm.repo.git import run_git
 from prizm.repo.merging import with_merged_kit
+from prizm.repo.repository import Repository
 from prizm.repo.snapshots import snapshot_of
 from prizm.runner.queue import Place
 from prizm.runner.testing import move_onto_tip
@@ -33,7 +36,9 @@ def commit(work: Work) -> None:
     tree = with_merged_kit(
         repo, place.merged.tree, base=snapshot.base, onto=place.tip, change=snapshot.tree
     )
-    message = commit_message(task)
+    message = commit_message(task, receipt_of(repo, task, place.tip))
+    tree, message, note = clean_commit(repo, place.tip, tree, message, work.run.config.guards)
+    work.note(note)
     work.show("committing")
     hooks = landing.hooks_folder(repo)
     needs_setup = landing.has_commit_hooks(hooks)
@@ -136,7 +141,7 @@ def fast_forward(work: Work) -> None:
     assert work.task.committed
     # Together, so that no other entry sees the base moved and this one still ahead of it.
     with work.queue.changed:
-        moved = landing.fast_forward(work.repo, work.queue.branch, work.task.committed.commit)
+        moved = work.workspace.land(work.task.committed.commit)
         if moved:
             work.queue.leave(work.task.id)
     work.record(_landed(work) if moved else BaseMoved())
@@ -159,6 +164,16 @@ def _landed(work: Work) -> Landed:
     return Landed([path for path in uncommitted if not path.startswith(own)][:100])
 
 
+def edited_by_agent(repo: Repository, history: list[AnyEvent]) -> list[str]:
+    """For a task that adopted the user's change: the files that its turns then changed."""
+    edited: set[str] = set()
+    states = [it for it in history if isinstance(it, Prepared | Observed | Rebased | TurnFinished)]
+    for before, after in pairwise(states):
+        if isinstance(after, TurnFinished):
+            edited.update(trees.changed_paths(repo, before.snapshot.code, after.snapshot.code))
+    return sorted(edited)
+
+
 def clean_up(work: Work) -> None:
     workspace = work.workspace
     workspace.local_docs.merge_back()
@@ -171,6 +186,8 @@ def clean_up(work: Work) -> None:
     workspace.remove()
     if (workspace.scratch / "edited-late").exists():
         work.note(f"edits made after the commit are kept on {work.task.created.branch}")
+    elif not work.task.landed and edited_by_agent(work.repo, work.journal.events):
+        work.note(f"your change as it was before is in the history of {work.task.created.branch}")
     else:
         workspace.delete_branch()
     shutil.rmtree(reviewer_folder(work), ignore_errors=True)

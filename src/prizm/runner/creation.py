@@ -11,6 +11,7 @@ from prizm.lifecycle import KIT
 from prizm.lifecycle.events import FORMAT, Created
 from prizm.lifecycle.replies import Brief
 from prizm.records.journal import Journal
+from prizm.records.redaction import redact
 from prizm.records.status import read_statuses
 from prizm.records.store import TaskFolder
 from prizm.repo.git import ask_git
@@ -32,7 +33,7 @@ def title_of(requirement: str) -> str:
             remedy="commit the long material as a file, and name that file in the requirement.",
         )
     for line in requirement.splitlines():
-        if title := one_line(line[:1000].lstrip("# "), TITLE_LENGTH):
+        if title := one_line(redact(line[:1000]).lstrip("# "), TITLE_LENGTH):
             return title
     raise PrizmError(
         "The requirement is empty.", remedy='say what to do: `prizm run "add a --json flag"`.'
@@ -76,7 +77,7 @@ def create_task(
 def recreate_task(repo: Repository, folder: TaskFolder, like: Created) -> Journal:
     """A task with a new identity, and names that no earlier one has taken."""
     brief, uid = like.brief, os.urandom(16).hex()
-    slug = _slug(brief.title)
+    slug = _slug(redact(brief.title))
     branch = (like.mode == "branch" and os.environ.get("DEV_BRANCH")) or f"dev/{brief.id}-{slug}"
     # git cannot have both `dev` and `dev/…`, and `dev` is a common name for a branch.
     if "/" in branch and repo.tip(branch.partition("/")[0]):

@@ -3,18 +3,18 @@
 import os
 from contextlib import suppress
 
+from prizm.agents.leftovers import remove_leftovers
 from prizm.errors import PrizmError
 from prizm.gates.lanes import lane
 from prizm.lifecycle.events import Answered, Approved, Authority
-from prizm.lifecycle.task import Task
+from prizm.lifecycle.task import CONVERSATION, Task
 from prizm.processes import jobs
-from prizm.project.config import Config
+from prizm.project.config import Config, learn_credentials
 from prizm.records.journal import Journal
 from prizm.records.store import Store, TaskFolder
 from prizm.records.views import Views, workspace_folder
 from prizm.repo.repository import Repository
-from prizm.runner.branch_workspace import BranchWorkspace
-from prizm.runner.workspace import Workspace
+from prizm.runner.work import WORKSPACES
 
 # Tells a `prizm` command that an agent started it, and for which repository.
 TURN_VARIABLE = "PRIZM_TURN"
@@ -22,21 +22,51 @@ MAX_ANSWER_BYTES = 100_000
 
 
 def require_person(repo: Repository, action: str) -> None:
-    if os.environ.get(TURN_VARIABLE) == str(repo.records):
+    if _is_agents_doing(repo):
         raise PrizmError(
             f"`prizm {action}` is for a person, and this is an agent's turn.",
             remedy="answer with `question` if you need the user.",
         )
 
 
-def answer(repo: Repository, task_id: str, text: str) -> Task:
+def _is_agents_doing(repo: Repository) -> bool:
+    """Counts only this repository's turns, so that a project's tests can use Prizm in others."""
+    from prizm.processes import ancestors
+
+    # A sandbox may hide the supervisor, and an agent may drop the variable. Either tells.
+    if str(repo.records) in (os.environ.get(TURN_VARIABLE), *ancestors.inherited(TURN_VARIABLE)):
+        return True
+    # Checks, set-up and commit hooks run what an agent wrote. Their jobs lie in git's folders.
+    return any(
+        folder.is_relative_to(Store(repo).tasks)
+        or (folder.is_relative_to(repo.common_dir) and not folder.is_relative_to(repo.records))
+        for folder in ancestors.enclosing_jobs()
+    )
+
+
+def situation(task: Task) -> str:
+    """Names one stop of one task, so that a reply from a page applies only to what it showed."""
+    return f"{task.created.uid}:{task.halt.seq if task.halt else 0}:{task.attended:d}"
+
+
+def require_unchanged(task: Task, seen: str | None) -> None:
+    if seen not in (None, situation(task)):
+        raise PrizmError(
+            f"{task.id} has moved on since this page showed it, so nothing was recorded.",
+            remedy="look at it again.",
+        )
+
+
+def answer(repo: Repository, task_id: str, text: str, seen: str | None = None) -> Task:
     require_person(repo, "answer")
     if not text.strip() or len(text.encode()) > MAX_ANSWER_BYTES:
         cause = f"An answer takes between 1 and {MAX_ANSWER_BYTES} bytes."
         raise PrizmError(cause, remedy="give it in quotes after the id.")
+    learn_credentials(repo.checkout)
     folder = Store(repo).find(task_id)
     with folder.claimed():
         journal = Journal(folder.journal)
+        require_unchanged(journal.task, seen)
         if journal.task.halt is None or journal.task.landed:
             raise _not_waiting(journal.task, "an answer")
         journal.append(Answered(text.strip()))
@@ -44,14 +74,18 @@ def answer(repo: Repository, task_id: str, text: str) -> Task:
     return journal.task
 
 
-def approve(repo: Repository, task_id: str) -> Task:
+def approve(repo: Repository, task_id: str, seen: str | None = None) -> Task:
     require_person(repo, "approve")
     folder = Store(repo).find(task_id)
     with folder.claimed():
         journal = Journal(folder.journal)
+        require_unchanged(journal.task, seen)
         if journal.task.halt is None or not journal.task.halt.holds:
             raise _not_waiting(journal.task, "approval")
-        journal.append(Approved(journal.task.halt.holds, Authority("approve", repo.committer())))
+        by = Authority(
+            "conversation" if journal.task.agent == CONVERSATION else "approve", repo.committer()
+        )
+        journal.append(Approved(journal.task.halt.holds, by))
         Views(repo, folder, journal).refresh()
     return journal.task
 
@@ -72,10 +106,13 @@ def retire(repo: Repository, config: Config, folder: TaskFolder) -> Task | None:
     if task and not task.cleaned_up:
         if task.open_turn:
             jobs.adopt(folder.turn(task.open_turn.number), should_stop=lambda: True)
+            remove_leftovers(workspace_folder(repo, task), folder.turn(task.open_turn.number))
         with lane(repo, workspace_folder(repo, task)) as own_lane:
-            kind = BranchWorkspace if task.created.mode == "branch" else Workspace
+            kind = WORKSPACES[task.created.mode]
             workspace = kind(config, task, folder, own_lane, lambda: False, [])
-            if task.snapshot and workspace.is_entered() and workspace.snapshot().strays:
+            # In checkout mode the files stay where they are.
+            goes = task.snapshot and task.created.mode != "checkout"
+            if goes and workspace.is_entered() and workspace.snapshot().strays:
                 raise PrizmError(
                     f"{workspace.folder} holds a nested repository or edits in a submodule, "
                     "which its branch cannot keep.",

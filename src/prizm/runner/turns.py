@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from prizm.agents.base import Request, TryLater, Turn
 from prizm.agents.turns import run_turn
+from prizm.errors import PrizmError
 from prizm.files import write_atomically
 from prizm.lifecycle import DOCS
 from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinished, TurnStarted
@@ -15,6 +16,7 @@ from prizm.lifecycle.replies import Failure, Reply, Step, Usage
 from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
 from prizm.project.docs import problems
 from prizm.records.redaction import redact_file
+from prizm.records.store import TaskFolder
 from prizm.repo import trees
 from prizm.repo.git import own_environment
 from prizm.repo.push_block import without_push
@@ -30,8 +32,8 @@ REQUEST_FILE = "request.json"
 
 def prove_reviewer(work: Work) -> None:
     task = work.task
-    if task.model is None:
-        work.record(Downgraded("the worker did not report its model, so no reviewer can match it"))
+    if reason := _no_reviewer(work):
+        work.record(Downgraded(reason))
         return
     work.run.wait_until_a_turn_may_start()
     work.show("checking the reviewer's limits")
@@ -40,8 +42,11 @@ def prove_reviewer(work: Work) -> None:
     try:
         proofs = work.run.agent.prove_reviewer(_turn(work, request, folder))
     except TryLater as later:
-        _heed_account(work.run, later.failure)
-        work.note(later.cause)
+        if work.run.in_conversation and later.failure.kind == "auth":
+            work.record(Downgraded(f"the reviewer has no login: {later.failure.message}"))
+        else:
+            _heed_account(work.run, later.failure)
+            work.note(later.cause)
         return
     if unproven := [f"{it.capability} ({it.evidence})" for it in proofs if not it.holds]:
         work.record(Downgraded(f"the reviewer could not be proven: {'; '.join(unproven)}"))
@@ -49,8 +54,22 @@ def prove_reviewer(work: Work) -> None:
         work.record(GateOpened([proof.capability for proof in proofs]))
 
 
+def _no_reviewer(work: Work) -> str | None:
+    if work.task.model is None:
+        return "the worker did not report its model, so no reviewer can match it"
+    try:
+        work.run.require_agent()
+    except PrizmError as error:
+        return f"no reviewer can be started. {error.cause}"
+    return None
+
+
 def ask(work: Work, step: Step) -> None:
     run, task = work.run, work.task
+    is_reviewer = step == "independent_review"
+    if is_reviewer and (reason := _no_reviewer(work)):
+        work.record(Downgraded(reason))
+        return
     if step == "retrospective":
         run.slots.take_now(task.id)
     else:
@@ -59,7 +78,6 @@ def ask(work: Work, step: Step) -> None:
     if not work.workspace.in_place:
         work.note(work.workspace.open())
     try:
-        is_reviewer = step == "independent_review"
         request, shown = reviewer_request(work) if is_reviewer else (worker_request(work, step), [])
     except CannotShow as reason:
         work.record(Downgraded(str(reason)))
@@ -69,22 +87,40 @@ def ask(work: Work, step: Step) -> None:
     if step == "plan":
         work.workspace.artifact_dir.mkdir(parents=True, exist_ok=True)
     run.stashes.guard()
-    work.record(TurnStarted(number, step, len(request.prompt.encode()), shown))
-    finish_turn(work)
+    external = run.in_conversation and not is_reviewer
+    work.record(TurnStarted(number, step, len(request.prompt.encode()), shown, external))
+    if not external:
+        finish_turn(work)
+
+
+def request_of(folder: TaskFolder, number: int) -> Request:
+    return msgspec.json.decode((folder.turn(number) / REQUEST_FILE).read_bytes(), type=Request)
+
+
+def take_back(work: Work) -> None:
+    """From a conversation that will not answer. Its edits stay, and the next worker is briefed."""
+    lost = work.task.conversation.session is not None
+    error = Failure("session_lost" if lost else "interrupted", "another worker took over")
+    work.record(TurnFinished(Reply(model=work.task.model, error=error), work.snapshot))
 
 
 def finish_turn(work: Work) -> None:
     """Also picks up the turn of a runner that died, which is then not paid for again."""
     run, opened = work.run, work.task.open_turn
     assert opened
-    folder = work.folder.turn(opened.number)
-    request = msgspec.json.decode((folder / REQUEST_FILE).read_bytes(), type=Request)
+    if opened.external:
+        take_back(work)
+        return
+    folder, request = work.folder.turn(opened.number), request_of(work.folder, opened.number)
     reply = run_turn(run.agent, _turn(work, request, folder), work.show)
     if not work.workspace.is_entered() and not work.workspace.in_place:
         work.note(work.workspace.open())
         reply = replace(reply, error=Failure("failed", "the workspace was lost during the turn"))
+    if run.in_conversation and reply.error and reply.error.kind == "auth":
+        # The host's login need not work outside it, and that must not strand the conversation.
+        reply = replace(reply, error=Failure("failed", reply.error.message))
     run.spend(reply.usage.cost_usd)
-    work.record(_outcome(work, opened.step, reply, folder))
+    work.record(outcome(work, reply))
     for log in filter(Path.is_file, list(folder.glob("*"))):
         redact_file(log)
     if reply.error:
@@ -121,8 +157,11 @@ def _turn(work: Work, request: Request, folder: Path) -> Turn:
     )
 
 
-def _outcome(work: Work, step: Step, reply: Reply, folder: Path) -> TurnFinished:
+def outcome(work: Work, reply: Reply) -> TurnFinished:
+    """What the open turn comes to, given this reply and the workspace as it is."""
     task, repo, workspace = work.task, work.repo, work.workspace
+    assert task.open_turn
+    step, folder = task.open_turn.step, work.folder.turn(task.open_turn.number)
     snapshot, documents = workspace.snapshot(), workspace.documents()
     changes = trees.changes(repo, work.snapshot.tree, snapshot.tree)
     undo = {each.path: each.old for each in changes if not may_touch(task, step, each.path)}
@@ -140,7 +179,8 @@ def _outcome(work: Work, step: Step, reply: Reply, folder: Path) -> TurnFinished
         known = {path: text for path, text in before.items() if text is not None}
         faults = [each for each in problems(workspace.folder, list(before), known) if each.error]
         docs_updated = bool(before) and not faults
-        if faults and task.failed_attempts < task.policy.max_attempts - 1:
+        last_try = task.failed_attempts >= task.policy.max_attempts - 1
+        if faults and (task.open_turn.external or not last_try):
             problem = "; ".join(f"{each.path} {each.message}" for each in faults[:10])
         elif faults:
             # Docs that stay invalid are dropped, and do not keep tested code from landing.

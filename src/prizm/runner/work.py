@@ -1,15 +1,25 @@
 """One task in the hands of one run."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from prizm.gates.lanes import Lane
-from prizm.lifecycle.events import AnyEvent, Noted, Observed, Snapshot
+from prizm.gates.lanes import Lane, lane
+from prizm.lifecycle.events import AnyEvent, Mode, Noted, Observed, Snapshot
 from prizm.records.journal import Journal
+from prizm.records.redaction import redact
 from prizm.records.store import TaskFolder
-from prizm.records.views import Views
+from prizm.records.views import Views, workspace_folder
 from prizm.runner.branch_workspace import BranchWorkspace
+from prizm.runner.checkout_workspace import CheckoutWorkspace
 from prizm.runner.run import Run
 from prizm.runner.workspace import Workspace
+
+WORKSPACES: dict[Mode, type[Workspace]] = {
+    "worktree": Workspace,
+    "branch": BranchWorkspace,
+    "checkout": CheckoutWorkspace,
+}
 
 
 class Overtaken(Exception):
@@ -26,7 +36,7 @@ class Work:
         self.views = Views(run.repo, folder, journal)
         self.queue = run.queue(self.task.created.base_branch)
         self.started_at = time.monotonic()
-        kind = BranchWorkspace if self.task.created.mode == "branch" else Workspace
+        kind = WORKSPACES[self.task.created.mode]
         self.workspace = kind(run.config, self.task, folder, lane, run.should_stop, run.bookkeeping)
 
     @property
@@ -59,4 +69,11 @@ class Work:
             self.record(Noted(text))
 
     def show(self, activity: str) -> None:
-        self.run.observer.activity(self.task, activity)
+        self.run.observer.activity(self.task, redact(activity))
+
+
+@contextmanager
+def working(run: Run, folder: TaskFolder, journal: Journal) -> Iterator[Work]:
+    """The caller holds the task's lock."""
+    with lane(run.repo, workspace_folder(run.repo, journal.task)) as own_lane:
+        yield Work(run, folder, journal, own_lane)

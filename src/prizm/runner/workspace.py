@@ -15,9 +15,11 @@ from prizm.lifecycle.documents import MAX_DOCUMENT_BYTES, Documents, without_aud
 from prizm.lifecycle.events import Snapshot
 from prizm.lifecycle.task import Task
 from prizm.project.config import Config
+from prizm.records.redaction import redact
 from prizm.records.store import TaskFolder
 from prizm.records.views import artifacts_of
 from prizm.repo.git import run_git
+from prizm.repo.landing import fast_forward
 from prizm.repo.snapshots import LITTER, Snapshots
 from prizm.repo.worktree import Worktree, as_pattern, worktree_list_lock
 from prizm.runner.local_docs import LocalDocs
@@ -89,6 +91,15 @@ class Workspace:
         """The task stops short. Returns where its work is."""
         return f"its work is on {self.task.created.branch}" if self.task.snapshot else None
 
+    def land(self, commit: str) -> bool:
+        """False if the base has moved."""
+        return fast_forward(self.repo, self.task.created.base_branch, commit)
+
+    def comparison(self) -> str:
+        """What `git diff` needs to show the task's change."""
+        assert self.task.snapshot
+        return self.task.snapshot.base[:12]
+
     def remove(self) -> None:
         self.worktree.remove()
 
@@ -130,7 +141,8 @@ class Workspace:
         return lease_bench(self.repo, self.config, tree, parent, should_stop, with_setup=with_setup)
 
     def documents(self) -> Documents:
-        spec, plan = (_read(self.artifact_dir / name) for name in DOCUMENT_NAMES)
+        # As the journal has them, or a credential in one would pass for an edit every time.
+        spec, plan = (redact(_read(self.artifact_dir / name)) for name in DOCUMENT_NAMES)
         return Documents(spec, without_audit(plan))
 
     def write_final_reports(self) -> None:

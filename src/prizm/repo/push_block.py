@@ -1,0 +1,51 @@
+"""Makes `git push` to the repository's remotes fail for whatever inherits an environment."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from prizm.repo.git import ask_git, records
+from prizm.repo.repository import Repository
+
+# Not GIT_CONFIG_KEY_n: agents hide variables named like a key from their tools, which breaks git.
+VARIABLE = "GIT_CONFIG_PARAMETERS"
+# git shows this name when it refuses.
+TRANSPORT = "push-from-a-prizm-turn"
+_NETWORK_URL = r"(?:\w[\w+]*://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/]*@)?([^/:]+):(?!//))(.+)"
+
+
+def without_push(repo: Repository, env: Mapping[str, str]) -> dict[str, str]:
+    """Rewrites the remotes' URLs, which no `--no-verify` skips and which spares all other URLs."""
+    listing = ask_git(repo.checkout, "config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$")
+    configured = [record.partition("\n")[::2] for record in records(listing or "")]
+    if not configured:
+        return dict(env)
+    # As the user's own `insteadOf` rules expand them.
+    expanded = re.findall(r"\t(.+) \((?:fetch|push)\)", repo.git("remote", "--verbose"))
+    urls = {*expanded, *(url for _, url in configured if url)}
+    spellings = {spelling for url in urls for spelling in _spellings(repo, url)}
+    settings = [(f"protocol.{TRANSPORT}.allow", "never")]
+    settings += [(f"url.{TRANSPORT}::.pushInsteadOf", url) for url in sorted(spellings)]
+    # git applies only `insteadOf` to an explicit push URL.
+    push_urls = [url for key, url in configured if url and key.endswith(".pushurl")]
+    settings += [(f"url.{TRANSPORT}::.insteadOf", url) for url in push_urls]
+    added = [f"{_quoted(key)}={_quoted(value)}" for key, value in settings]
+    return {**env, VARIABLE: " ".join(filter(None, [env.get(VARIABLE), *added]))}
+
+
+def _spellings(repo: Repository, url: str) -> Iterator[str]:
+    yield url
+    if remote := re.fullmatch(_NETWORK_URL, url):
+        host, path = remote[1] or remote[2], remote[3].rstrip("/").removesuffix(".git")
+        yield url.rstrip("/").removesuffix(".git")
+        for scheme in ("https://", "http://", "ssh://git@"):
+            yield f"{scheme}{host}/{path}"
+        yield f"git@{host}:{path}"
+    else:
+        folder = repo.checkout / os.path.expanduser(url.removeprefix("file://"))
+        for path in (os.path.normpath(folder), os.path.realpath(folder)):
+            yield from (path, f"file://{path}")
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", r"'\''") + "'"
