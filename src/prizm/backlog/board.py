@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prizm.backlog import graph
 from prizm.backlog.lists import ListedTask, load_list
+from prizm.backlog.rewriting import stamp_of
 from prizm.backlog.schedule import Schedule
 from prizm.backlog.selection import select
 from prizm.backlog.standing import is_record_of, own_standing, standings
@@ -32,7 +33,7 @@ class Board:
         self.path = path
         self.kind = kind
         self.records = {status.id: status for status in read_statuses(store)}
-        self._stamp = self._current_stamp()
+        self._stamp = stamp_of(path)
         self.tasks = load_list(path, kind)
         graph.validate(self.tasks.tasks)
         self._selected = select(self.tasks.tasks, selection) if selection else None
@@ -82,11 +83,15 @@ class Board:
         self.mark(status.id, status.title, list_word(status.status), notes)
 
     def mark(self, task_id: str, title: str, word: ListStatus, notes: Sequence[str] | None) -> None:
+        task = self.tasks.by_id.get(task_id)
+        # A person may have skipped the task before this run got to write about it.
+        if task and task.status == "skipped" and word != "completed":
+            self._unwritten.pop(task_id, None)
+            return
         # The bug list's format has no completion notes.
         self._unwritten[task_id] = StatusChange(
             title, word, None if self.kind == "bugfix" else notes
         )
-        task = self.tasks.by_id.get(task_id)
         if task and task.title == title:
             task.status = word
 
@@ -106,7 +111,7 @@ class Board:
 
     def reload_if_edited(self) -> bool:
         """Raises, and keeps the list as it was, while the file is faulty."""
-        stamp = self._current_stamp()
+        stamp = stamp_of(self.path)
         if stamp == self._stamp:
             return False
         self._stamp = stamp
@@ -121,19 +126,12 @@ class Board:
         started = time.monotonic()
         if not self._unwritten or (started < self._next_write and not now):
             return
-        edited = self._current_stamp() != self._stamp
         try:
-            write_statuses(self.path, self.kind, self._unwritten)
+            before, after = write_statuses(self.path, self.kind, self._unwritten)
         finally:
             took = time.monotonic() - started
             self._next_write = started + max(MIN_WRITE_INTERVAL, took / WRITE_SHARE)
         self._unwritten = {}
-        if not edited:
-            self._stamp = self._current_stamp()
-
-    def _current_stamp(self) -> tuple[int, int] | None:
-        try:
-            stat = self.path.stat()
-        except OSError:
-            return None
-        return stat.st_mtime_ns, stat.st_size
+        # Otherwise someone else has changed the list too, and it has yet to be reloaded.
+        if before == self._stamp:
+            self._stamp = after

@@ -37,7 +37,7 @@ def own_standing(task: ListedTask, kind: str, record: Status | None) -> Status:
     if record and is_record_of(record, task, kind):
         # A journal outranks the list, except where a person has closed the task by hand.
         closed = task.status in ("completed", "skipped", "split")
-        if record.status in ("completed", "running") or not closed:
+        if record.status in ("completed", "running", task.status) or not closed:
             return record
     status = Status(id=task.id, kind=kind, title=task.title, status="pending")
     if task.status in _LIST_WORDS:

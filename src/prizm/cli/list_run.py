@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prizm.backlog.board import Board
 from prizm.backlog.standing import source_name
-from prizm.cli.progress import say
+from prizm.cli.progress import Progress, emit, say
 from prizm.cli.session import open_run
 from prizm.cli.status import table
 from prizm.errors import PrizmError
@@ -57,12 +57,17 @@ def run_list(
         scheduler = Scheduler(
             run, board, base, quick=quick, stop_on_failure=config.run.stop_on_failure
         )
-        with recorded(run, kind, base, onto) as recorder:
+        progress = run.observer
+        assert isinstance(progress, Progress)
+        with (
+            recorded(run, kind, base, onto) as recorder,
+            progress.following(board, run.slots.capacity),
+        ):
             stop = scheduler.work_through()
             recorder.list_ended(stop, board)
         run.close()
         completed = _give_account(board, scheduler, stop)
-    sys.exit(0 if completed else 1)
+    sys.exit(0 if completed and not run.left_unpublished else 1)
 
 
 def _give_account(board: Board, scheduler: Scheduler, stop: Stop | None) -> bool:
@@ -76,7 +81,7 @@ def _give_account(board: Board, scheduler: Scheduler, stop: Stop | None) -> bool
     ]
     if notable:
         # What needs a person comes last, where the eye lands.
-        say(table(sorted(notable, key=lambda status: status.status != "completed")))
+        say(table(sorted(notable, key=lambda it: (it.status != "completed", bool(it.next)))))
     counts = Counter(status.status for status in statuses)
     tally = ", ".join(f"{count} {word}" for word, count in counts.items()) or "No tasks"
     say(f"{tally}. This run spent ${scheduler.run.spent_usd:.2f}.")
@@ -87,21 +92,25 @@ def _give_account(board: Board, scheduler: Scheduler, stop: Stop | None) -> bool
         say(f"{listed(waiting)} did not run, for want of tasks that this run did not complete.")
     word = "completed" if completed else stop.word if stop else "incomplete"
     say(f"processed={len(scheduler.processed)} completed={completed} stopped_reason={word}")
+    spent = scheduler.run.spent_usd
+    emit("Summary", tasks=statuses, completed=completed, cost_usd=spent, stopped_reason=word)
     return completed
 
 
 def _show_order(board: Board) -> None:
-    schedule, order = board.schedule(), set()
+    schedule, order = board.schedule(), dict[str, None]()
     while schedule.has_ready:
         task = board.tasks.by_id[schedule.take()]
         schedule.complete(task.id)
-        order.add(task.id)
+        order[task.id] = None
         waits = [it for it in task.dependencies if it in order]
         say(f"{task.id}  {task.title}" + (f"  (after {listed(waits)})" if waits else ""))
     unfinished = [it.id for it in board.asked_for() if board.standing(it).status != "completed"]
-    if left := sorted(set(unfinished) - order):
+    if left := sorted(set(unfinished).difference(order)):
         say(
             f"Would not run, being stopped or waiting for a task that would not: {listed(left, 50)}"
         )
     say(f"{counted(len(order), 'task')} would run, in about this order. Nothing was started.")
     say(f"processed=0 completed={not unfinished} stopped_reason=dry_run")
+    planned = [board.standing(board.tasks.by_id[name]) for name in order]
+    emit("Summary", tasks=planned, completed=not unfinished, cost_usd=0, stopped_reason="dry_run")

@@ -12,7 +12,7 @@ from prizm.backlog.document import ARRAYS
 from prizm.backlog.lists import TaskList, default_path, load_list
 from prizm.backlog.selection import select
 from prizm.backlog.standing import standings
-from prizm.cli.options import json_option, onto_option, quick_option
+from prizm.cli.options import events_option, json_option, onto_option, quick_option
 from prizm.cli.status import show
 from prizm.errors import PrizmError
 from prizm.lifecycle.replies import Kind
@@ -44,6 +44,7 @@ def _group(kind: Kind) -> click.Group:
     )
     @quick_option
     @onto_option
+    @events_option
     @click.option("--dry-run", is_flag=True, help="Show the order, and start nothing.")
     @click.option("--timeout", type=click.FloatRange(0), help="Seconds that a turn may take.")
     @click.option(

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +17,7 @@ from prizm.lifecycle import events
 from prizm.lifecycle.events import AnyEvent
 from prizm.lifecycle.replies import Step
 from prizm.lifecycle.task import Task
+from prizm.records.history import DOING
 from prizm.records.story import tell
 from prizm.text import one_line, printable
 
@@ -29,16 +30,8 @@ if TYPE_CHECKING:
 PLAIN_ACTIVITY_SECONDS = 15
 # An outlook reads the whole list, so renewals are spaced out to take this share of the time.
 OUTLOOK_SHARE = 0.02
-DOING = {
-    "plan": "writing the spec and plan",
-    "plan_review": "reviewing its plan",
-    "implement": "writing the code",
-    "code_review": "reviewing its change",
-    "independent_review": "with the independent reviewer",
-    "adjudicate": "weighing the corrections",
-    "repair": "repairing",
-    "retrospective": "updating the docs",
-}
+
+_as_json = False
 
 
 class Row(Struct):
@@ -72,8 +65,17 @@ class Overall(Struct):
         return phrases
 
 
+def print_events_as_json() -> None:
+    """From now on stdout holds events alone, and what is said in words goes to stderr."""
+    global _as_json
+    _as_json = True
+
+
 def say(text: str, *, err: bool = False) -> None:
-    stream = sys.stderr if err else sys.stdout
+    _print(text, sys.stderr if err or _as_json else sys.stdout)
+
+
+def _print(text: str, stream: TextIO) -> None:
     try:
         # One write, so that no other thread's line can get between the text and its end.
         print(f"{printable(text)}\n", end="", file=stream, flush=True)
@@ -84,12 +86,13 @@ def say(text: str, *, err: bool = False) -> None:
 
 def emit(event: str, **fields: object) -> None:
     """One line of `--json`. It is ASCII, so no text in it can act on a terminal."""
-    say(json.dumps(msgspec.to_builtins({"event": event, "at": time.time(), **fields})))
+    if _as_json:
+        line = msgspec.to_builtins({"event": event, "at": time.time(), **fields})
+        _print(json.dumps(line), sys.stdout)
 
 
 class Progress:
-    def __init__(self, *, as_json: bool = False) -> None:
-        self.as_json = as_json
+    def __init__(self) -> None:
         self.rows: dict[str, Row] = {}
         self.lock = threading.RLock()
         self.view: LiveView | None = None
@@ -102,7 +105,7 @@ class Progress:
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not self.as_json:
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not _as_json:
             from prizm.cli.live_view import LiveView
 
             self.view = LiveView(self.rows, self.overall)
@@ -129,9 +132,12 @@ class Progress:
                 # Also lets go of a closed terminal, on which Python's last flush would fail.
                 say("", err=True)
 
-    def follow(self, board: "Board", jobs: int) -> None:
+    @contextmanager
+    def following(self, board: "Board", jobs: int) -> Iterator[None]:
         """Also show how far this list has come."""
         self._list = board, jobs
+        yield
+        self.finish()
 
     def overall(self) -> Overall | None:
         """The view calls this while it holds a lock of its own, so it must not take ours."""
@@ -151,8 +157,7 @@ class Progress:
         with self.lock:
             row = self._update_row(task, event)
             text = tell(event, task, row.step)
-            if self.as_json:
-                _emit_event(task, event, text)
+            _emit_event(task, event, text)
             if text and (tone := self._tone(task, event, row.step)):
                 self._line(tone, task.id, row, text)
             if task.halt or task.cleaned_up:
@@ -163,7 +168,7 @@ class Progress:
         with self.lock:
             row, line = self.rows.get(task.id), one_line(text[:1000], 200)
             if row and line:
-                if self.as_json and line != row.activity:
+                if line != row.activity:
                     emit("Activity", task=task.id, text=line)
                 row.activity = line
                 if not self.view and time.monotonic() - row.printed_at > PLAIN_ACTIVITY_SECONDS:
@@ -171,8 +176,7 @@ class Progress:
 
     def notice(self, text: str) -> None:
         with self.lock:
-            if self.as_json:
-                emit("Notice", text=text)
+            emit("Notice", text=text)
             if self.view:
                 self.view.notice(printable(text))
             else:
@@ -225,8 +229,7 @@ class Progress:
         self._overall_said_at = now
         if overall := self.overall():
             say(f"So far: {', '.join(overall.phrases())}.", err=True)
-            if self.as_json:
-                emit("Progress", **msgspec.structs.asdict(overall.outlook), cost_usd=self.spent_usd)
+            emit("Progress", **msgspec.structs.asdict(overall.outlook), cost_usd=self.spent_usd)
 
 
 def _tone_of(task: Task, event: AnyEvent, step: Step | None) -> str:

@@ -1,4 +1,4 @@
-"""`prizm answer`, `approve` and `reset`."""
+"""`prizm answer`, `approve`, `skip` and `reset`."""
 
 import click
 
@@ -7,7 +7,7 @@ from prizm.cli.progress import say
 from prizm.project.config import load_config
 from prizm.repo.repository import Repository
 from prizm.runner import people
-from prizm.runner.resetting import reset_task
+from prizm.runner.resetting import reset_task, skip_task
 
 
 @click.command()
@@ -27,6 +27,13 @@ def approve(task_id: str) -> None:
     assert task.halt
     say(f"Approved: {'; '.join(hold.reason for hold in task.halt.holds)}.")
     say(f"Go on with `prizm resume {task.id}`.")
+
+
+@click.command()
+@id_argument
+def skip(task_id: str) -> None:
+    """Leave a task, and what depends on it, out of runs. Its work is kept."""
+    say(skip_task(Repository.find(), task_id))
 
 
 @click.command()

@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from prizm.backlog.overview import all_statuses
-from prizm.cli.options import json_option
+from prizm.cli.options import complete_id, json_option
 from prizm.errors import PrizmError
 from prizm.records.status import Status
 from prizm.repo.repository import Repository
@@ -14,7 +14,7 @@ from prizm.text import one_line, printable
 
 
 @click.command()
-@click.argument("task_id", metavar="[ID]", required=False)
+@click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_id)
 @json_option
 def status(task_id: str | None, as_json: bool) -> None:
     """Show where tasks stand."""
@@ -69,4 +69,6 @@ def table(statuses: list[Status]) -> str:
         for label, text in (("", each.reason), ("Next: ", each.next)):
             if text:
                 lines.append(f"{'':<{width}}  {label}{one_line(text, 300)}")
+        if each.workspace and each.status == "interrupted":
+            lines.append(f"{'':<{width}}  Its work is in {each.workspace}")
     return printable("\n".join(lines))

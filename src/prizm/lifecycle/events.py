@@ -15,7 +15,9 @@ FORMAT = 1
 
 Stage = Literal["plan", "implement", "code_review", "test", "retrospective", "commit"]
 ReviewStage = Literal["plan", "code"]
-Mode = Literal["worktree", "branch"]
+Mode = Literal["worktree", "branch", "checkout"]
+# Where a task ends: in a commit, or with the user's own change reviewed, or with tests added to it.
+Goal = Literal["commit", "review", "tests"]
 
 
 class Value(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +46,7 @@ class Policy(Value, frozen=True):
 class Authority(Value, frozen=True):
     """Who allowed the commit, and how."""
 
-    mode: Literal["flag", "list", "terminal", "approve"]
+    mode: Literal["flag", "list", "terminal", "approve", "conversation"]
     owner: str
 
 
@@ -93,6 +95,11 @@ class Created(Event, frozen=True):
     model: str | None = None
     # The list that the task came from.
     source: str | None = None
+    goal: Goal = "commit"
+    # In checkout mode: the edits that were there at the start are part of the change.
+    adopts_edits: bool = False
+    # The agent that `prizm start` was told its conversation runs in.
+    host: str | None = None
 
 
 class Started(Event, frozen=True):
@@ -137,6 +144,8 @@ class TurnStarted(Event, frozen=True):
     prompt_bytes: int = 0
     # For a reviewer: the unchanged files that its input showed.
     shown: list[str] = []
+    # It was handed to a conversation, and no process of Prizm's runs it.
+    external: bool = False
 
 
 class TurnFinished(Event, frozen=True):
@@ -207,7 +216,7 @@ class CleanedUp(Event, frozen=True):
 
 
 class Halted(Event, frozen=True):
-    status: Literal["blocked", "failed", "interrupted"]
+    status: Literal["blocked", "failed", "interrupted", "skipped"]
     stage: Stage
     result: str | None
     cause: str

@@ -11,6 +11,17 @@ from prizm.lifecycle.review import Review
 from prizm.lifecycle.task import Task
 from prizm.records.story import tell
 
+DOING = {
+    "plan": "writing the spec and plan",
+    "plan_review": "reviewing its plan",
+    "implement": "writing the code",
+    "code_review": "reviewing its change",
+    "independent_review": "with the independent reviewer",
+    "adjudicate": "weighing the corrections",
+    "repair": "repairing",
+    "retrospective": "updating the docs",
+}
+
 
 class Moment(Struct, frozen=True):
     seq: int

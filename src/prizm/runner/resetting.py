@@ -4,18 +4,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from prizm.backlog import graph
 from prizm.backlog.board import list_word
 from prizm.backlog.document import FILE_NAMES
 from prizm.backlog.lists import ListedTask, TaskList, default_path, load_list
 from prizm.backlog.standing import is_record_of
 from prizm.backlog.writeback import StatusChange, write_statuses
 from prizm.errors import PrizmError
+from prizm.lifecycle.events import Halted
 from prizm.project.config import Config
+from prizm.records.journal import Journal
 from prizm.records.status import Status, read_status
 from prizm.records.store import Store
+from prizm.records.views import Views
 from prizm.repo.repository import Repository
 from prizm.runner.creation import recreate_task
-from prizm.runner.people import retire
+from prizm.runner.people import require_person, require_unchanged, retire
+from prizm.text import listed
 
 
 def write_back(repo: Repository, status: Status) -> None:
@@ -27,16 +32,48 @@ def write_back(repo: Repository, status: Status) -> None:
 
 def reset_task(repo: Repository, config: Config, task_id: str) -> str:
     """Returns what became of the earlier work."""
+    record, listings = _find(repo, task_id)
+    for task_list, task in listings:
+        return reset_listed(repo, config, task_list, [task])[0]
+    assert record
+    return _retire(repo, config, record, again=True)
+
+
+def skip_task(repo: Repository, task_id: str, seen: str | None = None) -> str:
+    """Keeps runs from taking a task up. Its workspace and branch stay as they are."""
+    require_person(repo, "skip")
+    record, listings = _find(repo, task_id)
+    name = record.id if record else listings[0][1].id
+    if record.status == "completed" if record else listings[0][1].status == "completed":
+        raise PrizmError(f"{name} is completed.", remedy="skip only a task that is unfinished.")
+    undo = f"run `prizm {'resume' if record else 'reset'} {name}` if you want it after all."
+    if record:
+        folder = Store(repo).folder(name)
+        with folder.claimed():
+            journal = Journal(folder.journal)
+            require_unchanged(journal.task, seen)
+            journal.append(Halted("skipped", journal.task.stage, None, "You skipped it.", undo))
+            Views(repo, folder, journal).refresh()
+    waiting: set[str] = set()
+    for task_list, task in listings:
+        change = StatusChange(task.title, "skipped")
+        write_statuses(task_list.path, task_list.kind, {task.id: change})
+        unfinished = [it for it in task_list.tasks if it.status != "completed"]
+        waiting |= graph.dependents(unfinished, task.id)
+    also = f", and with it what depends on it: {listed(sorted(waiting))}" if waiting else ""
+    return f"{name} is skipped{also}. {undo[0].upper()}{undo[1:]}"
+
+
+def _find(
+    repo: Repository, task_id: str
+) -> tuple[Status | None, list[tuple[TaskList, ListedTask]]]:
     store = Store(repo)
     known = next((name for name in store.ids() if name.casefold() == task_id.casefold()), task_id)
     record = read_status(store, known) if known in store.ids() else None
     listings = list(_listings(repo, task_id, record))
     if record is None and not listings:
         raise PrizmError(f"There is no task `{task_id}`.", remedy="see `prizm status`.")
-    for task_list, task in listings:
-        return reset_listed(repo, config, task_list, [task])[0]
-    assert record
-    return _retire(repo, config, record, again=True)
+    return record, listings
 
 
 def reset_listed(
