@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -13,9 +13,12 @@ from prizm.lifecycle.replies import Brief, Failure, Reply, Role, Step, Usage
 from prizm.processes.jobs import Finished
 from prizm.project.config import AgentConfig
 
+# Turns that belong to no task.
+ErrandStep = Literal["backlog", "docs"]
+
 
 class Request(Struct, frozen=True, kw_only=True):
-    step: Step
+    step: Step | ErrandStep
     role: Role
     session: str | None
     model: str | None

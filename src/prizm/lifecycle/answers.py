@@ -112,7 +112,7 @@ ANSWER_TYPES: dict[Step, type[Answer]] = {
 
 def parse_answer(step: Step, raw: Any) -> Answer:
     """Raises `msgspec.ValidationError`."""
-    raw = _without_nulls(raw)
+    raw = without_nulls(raw)
     question = raw.get("question") if isinstance(raw, dict) else None
     if step != "independent_review" and isinstance(question, str) and question.strip():
         return Question(question.strip())
@@ -120,22 +120,26 @@ def parse_answer(step: Step, raw: Any) -> Answer:
     return answer
 
 
-@cache
 def answer_schema(step: Step) -> dict[str, Any]:
-    whole = msgspec.json.schema(ANSWER_TYPES[step])
+    return schema_of(ANSWER_TYPES[step], may_ask=step != "independent_review")
+
+
+@cache
+def schema_of(answer: type, *, may_ask: bool) -> dict[str, Any]:
+    whole = msgspec.json.schema(answer)
     schema: dict[str, Any] = _inlined(whole, whole["$defs"])
-    if step != "independent_review":
+    if may_ask:
         # Nothing can be required, as a question may come alone and models reject a top-level anyOf.
         schema["properties"]["question"] = {"type": "string"}
         del schema["required"]
     return schema
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Providers with strict schemas send null for whatever is left out."""
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
@@ -145,4 +149,7 @@ def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
         return _inlined(definitions[node["$ref"].rpartition("/")[2]], definitions)
     noise = ("title", "description", "default")
     kept = {key: _inlined(value, definitions) for key, value in node.items() if key not in noise}
+    if fields := node.get("properties"):
+        # A field may be called `title` or `description`, and is then no noise.
+        kept["properties"] = {name: _inlined(it, definitions) for name, it in fields.items()}
     return {"type": "string", **kept} if "enum" in kept else kept

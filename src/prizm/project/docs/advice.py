@@ -1,5 +1,6 @@
 """Chooses the rules, traps and decisions that go into a prompt."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -51,12 +52,7 @@ class _Entry(Struct, frozen=True):
 
 def guidance(root: Path, paths: Sequence[str], limit: int) -> Guidance:
     """What applies to these repository paths, most severe first, in at most `limit` bytes."""
-    folder = docs_folder(root)
-    docs = [f"{folder}/{ROOT_DOC}"] if (root / folder / ROOT_DOC).exists() else []
-    if paths:
-        docs += _module_docs(root, folder, {_normal(path) for path in paths})
-        docs += [path for path, _ in heads(root, RULES_FOLDER, "-rules.md", 0)]
-
+    folder, docs = docs_folder(root), docs_for(root, paths)
     entries: list[_Entry] = []
     incomplete = set()
     for doc in docs:
@@ -73,27 +69,45 @@ def guidance(root: Path, paths: Sequence[str], limit: int) -> Guidance:
     return Guidance(text, [doc for doc in docs if doc in incomplete])
 
 
-def _module_docs(root: Path, folder: str, paths: set[str]) -> Iterator[str]:
-    # A doc may be about a folder above the file, the file, or the file without its extension.
-    covering = {posixpath.splitext(path)[0] for path in paths}
-    covering.update(*map(_with_parents, paths))
+def docs_for(root: Path, paths: Sequence[str]) -> list[str]:
+    root_doc = f"{docs_folder(root)}/{ROOT_DOC}"
+    docs = [root_doc] if (root / root_doc).exists() else []
+    if paths:
+        named = {_normal(path) for path in paths}
+        covering = set().union(*map(names_covering, named))
+        docs += [
+            doc
+            for doc, subjects in subjects_by_doc(root).items()
+            # A folder that is named brings the docs of what is in it.
+            if any(it in covering or not named.isdisjoint(_with_parents(it)) for it in subjects)
+        ]
+        docs += [path for path, _ in heads(root, RULES_FOLDER, "-rules.md", 0)]
+    return docs
+
+
+def names_covering(path: str) -> set[str]:
+    """A doc may be about a folder above the file, the file, or the file without its extension."""
+    return {posixpath.splitext(path)[0], *_with_parents(path)}
+
+
+def subjects_by_doc(root: Path) -> dict[str, set[str]]:
+    """The paths that each module's doc is about."""
+    folder = docs_folder(root)
+    found = {}
     for doc, head in heads(root, folder, SUFFIX, _HEAD_BYTES):
         name = doc.removeprefix(f"{folder}/")
         if name == ROOT_DOC:
             continue
         scope = parse_doc(b"\n".join(_SCOPE_LINE.findall(head)))
         modules = {name.removesuffix(SUFFIX), *_names(scope.entries("MODULE"))}
-        applies = any(
-            module in covering or not paths.isdisjoint(_with_parents(module)) for module in modules
-        )
         # A module that is no folder is a group of files that lie side by side.
-        if applies or any(
-            posixpath.join(posixpath.dirname(module), file) in paths
-            and not (root / module).is_dir()
+        found[doc] = modules | {
+            posixpath.join(posixpath.dirname(module), file)
             for module in modules
+            if not os.path.isdir(root / module)
             for file in _names(scope.entries("FILES"))
-        ):
-            yield doc
+        }
+    return found
 
 
 def _names(entries: list[str]) -> list[str]:

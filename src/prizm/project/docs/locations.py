@@ -25,6 +25,10 @@ def docs_map(root: Path) -> str:
     return f"Project docs: {folder}/{ROOT_DOC} lists the modules; <dir>{SUFFIX} there covers <dir>."
 
 
+def all_docs(root: Path) -> list[str]:
+    return [path for path, _ in heads(root, docs_folder(root), SUFFIX, 0)]
+
+
 def is_file_inside(root: Path, path: str) -> bool:
     return os.path.isfile(root / path) and _stays_inside(root, path)
 

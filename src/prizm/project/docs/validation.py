@@ -21,7 +21,7 @@ from prizm.project.docs.parsing import Doc, parse_doc, severity
 from prizm.text import counted, one_line
 
 # By level: the root, a module, a part of a module.
-_CAPS = (4096, 4096, 5120)
+CAPS = (4096, 4096, 5120)
 _KEYS = (
     ("PRIZM_VERSION", "PROJECT", "LANG", "MODULE_INDEX"),
     ("MODULE", "FILES", "RESPONSIBILITY", "DEPENDENCIES"),
@@ -75,9 +75,9 @@ def _doc_problems(
     inherited = set() if earlier is None else set(_faults(root, folder, path, earlier, level))
     for message in _faults(root, folder, path, content, level):
         yield Problem(path, message, message not in inherited)
-    if (size := _size(content)) > _CAPS[level]:
-        message = f"has {size} bytes, and may have {_CAPS[level]}: shorten it"
-        yield Problem(path, message, size > _size(earlier or b""))
+    if (size := doc_size(content)) > CAPS[level]:
+        message = f"has {size} bytes, and may have {CAPS[level]}: shorten it"
+        yield Problem(path, message, size > doc_size(earlier or b""))
     for message in (*_older_format(doc), *_gaps(doc, level)):
         yield Problem(path, message, False)
 
@@ -124,7 +124,7 @@ def _missing_keys(doc: Doc, level: int) -> list[str]:
     return [key for key in _KEYS[level] if key not in present]
 
 
-def _size(content: bytes) -> int:
+def doc_size(content: bytes) -> int:
     """The same on every system, whatever line ends git checks out."""
     return len(content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
 
