@@ -156,9 +156,10 @@ def _spliced(text: str, kind: Kind, added: list[Entry]) -> str:
     step = array.lead.rpartition("\n")[2] if "\n" in array.lead else ""
     lead = text[array.start + 1 : skip_space(text, array.start + 1)]
     indent = lead.rpartition("\n")[2] if "\n" in lead and not is_empty else 2 * step
-    rendered = ",".join(
-        f"\n{json.dumps(entry, indent=step or None, ensure_ascii=False)}" for entry in added
-    ).replace("\n", newline + indent)
+    encoder = json.JSONEncoder(indent=step or None, ensure_ascii=False)
+    rendered = ",".join(f"\n{encoder.encode(entry)}" for entry in added).replace(
+        "\n", newline + indent
+    )
     if is_empty:
         return text[:last] + rendered + newline + step + text[closing:]
     return f"{text[:last]},{rendered}{text[last:]}"

@@ -20,7 +20,12 @@ _LEFT_OUT = frozenset(
 
 
 def describe(task: ListedTask, context: Mapping[str, Any]) -> str:
-    keys = [key for key in task.fields if plain_key(key) not in _LEFT_OUT]
+    # The list's format asks for a criterion, so a task without one repeats its title.
+    keys = [
+        key
+        for key, value in task.fields.items()
+        if plain_key(key) not in _LEFT_OUT and value != [task.title]
+    ]
     keys.sort(key=lambda key: plain_key(key) not in _FIRST)
     sections = [inline(field(task, "description")) or task.title]
     for key, value in (*((key, task.fields[key]) for key in keys), *context.items()):
@@ -43,7 +48,9 @@ def _section(label: str, value: Any) -> Iterator[str]:
 
 
 def _labelled(fields: dict[str, Any]) -> Iterator[str]:
-    return (f"{key}: {text}" for key, value in fields.items() if (text := inline(value)))
+    for key, value in fields.items():
+        if (text := inline(value)) and (key, value) != ("description", fields.get("title")):
+            yield f"{key}: {text}"
 
 
 def inline(value: Any) -> str:

@@ -14,9 +14,25 @@ from prizm.files import unlock, write_atomically
 
 _ATTEMPTS = 5
 
+Stamp = tuple[int, int] | None
 
-def rewrite(path: Path, change: Callable[[bytes], bytes], blank: bytes | None = None) -> None:
-    """`change` is called again if the file changes under it. `blank` stands for a missing file."""
+
+def stamp_of(path: Path) -> Stamp:
+    """It changes when the file does."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_mtime_ns, stat.st_size
+
+
+def rewrite(
+    path: Path, change: Callable[[bytes], bytes], blank: bytes | None = None
+) -> tuple[Stamp, Stamp]:
+    """Returns the file's stamps before and after, which no other command has come between.
+
+    `change` is called again if the file changes under it. `blank` stands for a missing file.
+    """
     target = Path(os.path.realpath(path))
     try:
         if blank is not None:
@@ -25,12 +41,15 @@ def rewrite(path: Path, change: Callable[[bytes], bytes], blank: bytes | None = 
             if blank is not None and not target.exists():
                 if (created := change(blank)) != blank:
                     write_atomically(target, created)
-                return
+                return None, stamp_of(target)
             for _ in range(_ATTEMPTS):
                 content = read_content(path)
+                before = stamp_of(target)
                 updated = change(content)
-                if updated == content or _replace_if_unchanged(target, content, updated):
-                    return
+                if updated == content:
+                    return before, before
+                if _replace_if_unchanged(target, content, updated):
+                    return before, stamp_of(target)
     except OSError as error:
         raise PrizmError(
             f"Cannot update {path}: {error.strerror}.",

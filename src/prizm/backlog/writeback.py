@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from prizm.backlog.document import ARRAYS, decode, plain_key
 from prizm.backlog.lists import read_tasks
-from prizm.backlog.rewriting import rewrite
+from prizm.backlog.rewriting import Stamp, rewrite
 from prizm.backlog.spans import Member, element_starts, members, skip_space
 from prizm.backlog.tasks import ListedTask, Status, field
 from prizm.lifecycle.replies import Kind
@@ -28,9 +28,11 @@ class StatusChange(Struct, frozen=True):
     notes: Sequence[str] | None = None
 
 
-def write_statuses(path: Path, kind: Kind, changes: Mapping[str, StatusChange]) -> None:
+def write_statuses(
+    path: Path, kind: Kind, changes: Mapping[str, StatusChange]
+) -> tuple[Stamp, Stamp]:
     """Each call reads the whole list, so pass changes together where they come together."""
-    rewrite(path, lambda content: _updated(path, kind, content, changes))
+    return rewrite(path, lambda content: _updated(path, kind, content, changes))
 
 
 def _updated(path: Path, kind: Kind, content: bytes, changes: Mapping[str, StatusChange]) -> bytes:

@@ -1,6 +1,8 @@
 """`prizm import` and `prizm add`."""
 
+import gc
 import os
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -25,12 +27,20 @@ if TYPE_CHECKING:
 
 _STATUS_WORDS = {"completed": "done", "pending": "to do", "skipped": "skipped", "split": "split"}
 
+list_option = click.option(
+    "--list",
+    "list_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The list to add to, if not the usual one.",
+)
+
 
 @click.command("import")
 @click.argument("path", type=click.Path(allow_dash=True, readable=False))
 @click.option("--tag", help="Which of Task Master's lists.  [default: master]")
+@list_option
 @click.option("--dry-run", is_flag=True, help="Show what would be added, and write nothing.")
-def import_(path: str, tag: str | None, dry_run: bool) -> None:
+def import_(path: str, tag: str | None, list_path: Path | None, dry_run: bool) -> None:
     """Add another tool's tasks to the feature list.
 
     PATH is a file, a folder, or - for standard input. It may hold tasks of Task Master, Ralph,
@@ -40,16 +50,22 @@ def import_(path: str, tag: str | None, dry_run: bool) -> None:
     from prizm.backlog.importers.importing import import_source
     from prizm.backlog.importers.reading import read_source
 
+    # Collecting would scan every task again and again, and the process is about to end.
+    gc.disable()
     repo = _repository("import")
     source = read_source(sys.stdin.buffer if path == "-" else Path(path), tag)
-    target = default_path(repo.checkout, "feature")
+    target = list_path or default_path(repo.checkout, "feature")
     outcome = import_source(
         source, target, repo.checkout, taken_ids=Store(repo).ids(), dry_run=dry_run
     )
-    found = f"{source.format}: {_tally([it.status for it in source.items], 'task')}"
+    found = f"{source.format}, {os.path.relpath(source.path)}: "
+    found += _tally([item.status for item in source.items], "task")
     if subtasks := [it.status for item in source.items for it in item.subtasks]:
         found += f", {_tally(subtasks, 'subtask')}"
     lines = [f"{found}.", *_account(outcome, os.path.relpath(target), dry_run)]
+    if not dry_run and any(entry["status"] == "pending" for entry in outcome.added):
+        words = ["prizm", "feature", "run", *([str(list_path)] if list_path else []), "--dry-run"]
+        lines += ["", f"Next: `{shlex.join(words)}` shows the order."]
     say("\n".join(lines))
 
 
@@ -63,25 +79,38 @@ def import_(path: str, tag: str | None, dry_run: bool) -> None:
 )
 @click.option("--priority", type=click.Choice(PRIORITIES, case_sensitive=False))
 @click.option("--after", multiple=True, metavar="ID", help="Wait for this task. May be repeated.")
-def add(requirement: str, kind: Kind, priority: str | None, after: tuple[str, ...]) -> None:
-    """Add one task to a list, also while it is being run."""
-    from prizm.runner.creation import title_of
+@list_option
+def add(
+    requirement: str,
+    kind: Kind,
+    priority: str | None,
+    after: tuple[str, ...],
+    list_path: Path | None,
+) -> None:
+    """Add one task to a list. A run that is working through the list picks it up.
+
+    With - as REQUIREMENT, it is read from standard input.
+    """
+    from prizm.runner.creation import MAX_REQUIREMENT_BYTES, title_of
 
     repo = _repository("add")
-    requirement = printable(requirement).strip()
-    title = title_of(requirement)
+    if requirement == "-":
+        requirement = sys.stdin.buffer.read(MAX_REQUIREMENT_BYTES + 1).decode(
+            "utf-8-sig", "replace"
+        )
+    title = title_of(requirement.encode(errors="replace").decode())
 
     def entries(tasks: list[ListedTask]) -> list[Entry]:
         chosen = select(tasks, ",".join(after)) if after else set()
         entry = {
             "title": title,
-            "description": requirement,
+            "description": printable(requirement).strip(),
             "priority": priority,
             "dependencies": [task.id for task in tasks if task.id in chosen],
         }
         return [entry]
 
-    path = default_path(repo.checkout, kind)
+    path = list_path or default_path(repo.checkout, kind)
     (added,) = append_tasks(
         path, kind, entries, project_name=repo.checkout.name, taken_ids=Store(repo).ids()
     )
@@ -124,8 +153,6 @@ def _account(outcome: "Outcome", target: str, dry_run: bool) -> list[str]:
         lines.append(f"Added {counted(len(added), 'task')} to {target}: {span}.")
     if outcome.notes:
         lines += ["", "Not carried over as it stood:", *(f"- {note}" for note in outcome.notes)]
-    if not dry_run and any(entry["status"] == "pending" for entry in added):
-        lines += ["", "Next: `prizm feature run --dry-run` shows the order."]
     return lines
 
 

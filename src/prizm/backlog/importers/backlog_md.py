@@ -26,9 +26,8 @@ _MARKERS = re.compile(r"(?im)^<!-- [\w:]+:(?:BEGIN|END) -->\n?|^## description[ 
 
 def is_task(content: str) -> bool:
     front = _FRONT_MATTER.match(content)
-    return bool(front) and all(
-        front and re.search(rf"(?im)^{key}[ \t]*:", front[1]) for key in ("id", "title", "status")
-    )
+    keys = re.findall(r"(?m)^\W?(\w+)\W?[ \t]*:", front[1].lower() if front else "")
+    return {"id", "title", "status"}.issubset(keys)
 
 
 def read(path: Path, files: Mapping[Path, str], config: str = "") -> Source:

@@ -16,7 +16,7 @@ def read(path: Path, issues: list[Any]) -> Source:
     for issue in records(source, issues, "issues"):
         status = status_word(issue.peek("status"))
         kind = text(issue.take("_type")).lower()
-        if kind not in ("", "issue") or status == "tombstone":
+        if (kind not in ("", "issue") and "title" not in issue) or status == "tombstone":
             name = text(issue.take("id", "key")) or "no id"
             what = "deleted" if status == "tombstone" else kind
             source.notes.add("Lines that are not work were left out", f"{name} ({what})")

@@ -18,5 +18,7 @@ def read(path: Path, pages: list[Page], notes: Notes) -> Source:
                 items[box.outer].subtasks.append(item)
             else:
                 item.stage, item.file = len(source.items), page.path
+                item.context = page.context(box)
                 source.items.append(item)
+        page.note_strays(notes, anywhere=True)
     return source

@@ -19,7 +19,7 @@ _DEPENDS = re.compile(
 
 
 def read(path: Path, issues: list[Any]) -> Source:
-    source = Source(format="GitHub", path=path, ids_last=True)
+    source = Source(format="GitHub", path=path)
     for issue in records(source, issues, "issues"):
         address = _REFERENCE.match(text(issue.peek("url")))
         repository = (address[1] or "").lower() if address else ""
@@ -46,6 +46,8 @@ def read(path: Path, issues: list[Any]) -> Source:
             references += [] if phrase["denied"] else _REFERENCE.findall(phrase["references"])
         item.needs += [_id(source, other.lower() or repository, it) for other, it in references]
         source.items.append(item)
+    # Without `url`, the same file and number may next time be another repository's issue.
+    source.ids_last = bool(source.name)
     if len(issues) == _GH_DEFAULT_LIMIT:
         remark = "These are exactly as many issues as gh lists by default. For all, pass it"
         source.notes.add(remark, "--limit 1000 --state all")

@@ -47,16 +47,17 @@ def import_source(
         path, "feature", entries, project_name=checkout.name, taken_ids=taken_ids, dry_run=dry_run
     )
     plan = plans[-1]
-    if plan.finished and not dry_run:
-        changes = {task.id: StatusChange(task.title, "completed") for task in plan.finished}
+    finished = plan.finished.values()
+    if finished and not dry_run:
+        changes = {task.id: StatusChange(task.title, "completed") for task in finished}
         write_statuses(path, "feature", changes)
     return Outcome(
         added=added,
         already_listed=len(plan.known),
-        finished=[task.id for task in plan.finished],
+        finished=[task.id for task in finished],
         written=plan.links.written,
         written_in_subtasks=sum(map(len, plan.links.siblings.values())),
-        notes=source.notes.lines() + plan.notes.lines(),
+        notes=source.notes.lines(in_full=dry_run) + plan.notes.lines(in_full=dry_run),
     )
 
 
@@ -67,11 +68,14 @@ class _Plan:
         self.matching = Matching(source, listed, checkout, self.notes)
         self.known = self.matching.known
         self.links = Links(source, self.matching.gone, self.notes)
-        self.finished = [
-            task
+        self.finished = {
+            item: task
             for item, task in self.known.items()
-            if item.status == "completed" and task.status in ("pending", "auto_skipped")
-        ]
+            if item.status == "completed"
+            and task.status in ("pending", "auto_skipped")
+            # Otherwise a person has reopened it in the list.
+            and self.matching.marks_then[item].status != "completed"
+        }
         everything = [it for task in source.items for it in (task, *subtasks_of(task))]
         # No list can have an id with a space, so these never stand for a listed task.
         self.ids = {item: f"new {number}" for number, item in enumerate(everything)}
@@ -95,34 +99,40 @@ class _Plan:
     def _is_unfinished(self, item: Item) -> bool:
         if task := self.known.get(item):
             return (
-                task.status not in ("completed", "skipped", "split") and item.status != "completed"
+                task.status not in ("completed", "skipped", "split") and item not in self.finished
             )
         return item.status == "pending"
 
+    def _is_reopened(self, item: Item, task: ListedTask) -> bool:
+        # What Prizm completes stays open in the source, and has notes.
+        is_as_imported = task.status == self.matching.marks_then[item].status != "pending"
+        return item.status == "pending" and is_as_imported and not field(task, "completion_notes")
+
     def _entry(self, item: Item, needs: list[Item]) -> Entry:
         self._note_what_will_not_run(item, needs)
-        record = self.matching.record(item)
-        context = [
-            f"Imported from {record['path']}{f', where it is {item.id}' if item.id else ''}."
-        ]
+        alias = f", where it is {item.id}" if item.id else ""
+        context = [f"Imported from {self.matching.place(item)}{alias}."]
         if parent := self.links.parents.get(item):
             context.append(f"Part of {parent.title}. {one_line(parent.description)}".strip())
         dependencies = [*(self.ids[need] for need in needs), *self.links.listed_needs.get(item, ())]
+        title = one_line(item.title, MAX_TITLE)
+        description = (
+            item.description if title == item.title else f"{item.title}\n\n{item.description}"
+        )
         return {
             "id": self.ids[item],
-            "title": one_line(item.title, MAX_TITLE),
-            "description": printable(item.description or item.title),
+            "title": title,
+            "description": printable(description).strip(),
             "priority": item.priority,
             "dependencies": list(dict.fromkeys(dependencies)),
             "acceptance_criteria": [printable(criterion) for criterion in item.criteria],
             "status": "split" if item in self.links.epics else item.status,
             "sub_features": [self._sub_feature(subtask) for subtask in subtasks_of(item)],
             "user_context": [printable(line) for line in context + item.context],
-            FIELD: record,
+            FIELD: self.matching.record(item),
         }
 
     def _sub_feature(self, item: Item) -> Entry:
-        context = [line for line in item.context if not item.section]
         more = {
             "source_id": item.id,
             "optional": item.optional,
@@ -132,7 +142,7 @@ class _Plan:
         return {
             "id": self.ids[item],
             "title": item.title,
-            "description": printable("\n\n".join([item.description or item.title, *context])),
+            "description": printable("\n\n".join([item.description or item.title, *item.context])),
             "status": item.status,
             **{key: value for key, value in more.items() if value},
         }
@@ -163,6 +173,11 @@ class _Plan:
                 if subtask.title.casefold() not in titles:
                     remark = "New subtasks of listed tasks were left out; use `prizm add` for"
                     self.notes.add(remark, f"{subtask.label} of {task.id}")
+            if self._is_reopened(item, task):
+                remark = (
+                    "Open again in the source, and left as listed; use `prizm feature reset` for"
+                )
+                self.notes.add(remark, task.id)
             if item not in unfinished:
                 continue
             if item.status == "skipped":

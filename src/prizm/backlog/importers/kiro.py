@@ -22,20 +22,19 @@ def read(page: Page, notes: Notes) -> Source:
     owners: dict[Block | None, Item] = {}
     for box in page.boxes:
         task = _TASK.match(box.text)
-        item = box.item(task["title"].strip("* ") if task else None)
+        item = box.item(task["title"].strip("* ") if task else "")
         item.id = task["id"] if task else ""
         number, dotted, _ = item.id.partition(".")
         if owner := (by_number.get(number) if dotted else None) or owners.get(box.outer):
             owner.subtasks.append(item)
         else:
-            item.context = [
-                "Requirements and design are in requirements.md and design.md, beside the source."
-            ]
+            item.context = page.context(box, "requirements.md", "design.md")
             source.items.append(item)
             by_number[item.id] = item
             if item.optional and item.status == "pending":
                 notes.add("Optional tasks, which will run like the others", item.label)
         owners[box] = owner or item
+    page.note_strays(notes)
     _order(source, _waves(source, page))
     return source
 

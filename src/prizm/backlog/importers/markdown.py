@@ -1,22 +1,25 @@
 """Finds the checkboxes and headings of a Markdown file, for the formats that are built on them."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 from textwrap import dedent
 
 from msgspec import Struct
 
-from prizm.backlog.importers.source import Item, Notes
+from prizm.backlog.importers.source import STANDARD_INPUT, Item, Notes, whole_line
 from prizm.text import one_line
 
-# A letter or digit other than x between the brackets is a label or a footnote, as in `- [P] tasks`.
+# Not boxes: a label or footnote, as in `- [P] tasks`, and a link, as in `[x](page.md)`.
 BOX = re.compile(
     r"(?P<indent>[\s>]*+)(?:[-*+\u2022\u2013]|\d+[.)])?\s*+\[\s*+(?P<mark>[xX]|[^\w\s\]]\ufe0f?)?\s*\]"
-    r"(?![(\[:])(?P<optional>\\?\*(?=\s|\d))?\s*(?P<text>.*)"
+    r"(?!\(\S*[/#.]\S*\)|:)(?P<optional>\\?\*(?=\s|\d))?\s*(?P<text>.*)"
 )
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _FENCE = re.compile(r"[\s>]*+(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})(.*)")
-_NEW_BLOCK = re.compile(r"\s*(?:[-*+>]\s|\d+[.)]\s|[-*_=]{3}|\*\*|[_|<]|```|~~~)")
+_NEW_BLOCK = re.compile(r"\s*(?:[-*+>]\s|\d+[.)]\s|[-*_=]{3}|\*\*|[_|<]|```|~~~)|\S.*:\s*$")
+_LIST_ITEM = re.compile(r"[\s>]*+(?:[-*+\u2022]|\d+[.)])[\s\[].*\w")
+_LOOSE_BOX = re.compile(r"(?<![`\w])\[[ xX]\](?!\()|[\u2610-\u2612]")
 _DONE = ("x", "\u2713", "\u2714", "\u2705")
 
 
@@ -31,7 +34,7 @@ class Block(Struct, kw_only=True, eq=False):
     mark: str = ""
     optional: bool = False
     body: list[str] = []
-    # The heading that it is under, and the outermost box that it is inside.
+    # The nearest heading that contains it, and the outermost box that does.
     heading: "Block | None" = None
     outer: "Block | None" = None
 
@@ -39,24 +42,26 @@ class Block(Struct, kw_only=True, eq=False):
     def is_done(self) -> bool:
         return self.mark in _DONE
 
-    def item(self, title: str | None = None) -> Item:
-        title = one_line(self.text if title is None else title) or one_line(self.text)
-        body = dedent("\n".join(self.body)).strip("\n").rstrip()
-        section = one_line(self.heading.text) if self.heading else ""
+    def item(self, title: str = "") -> Item:
         return Item(
-            title=title,
+            title=whole_line(title) or whole_line(self.text),
             status="completed" if self.is_done else "pending",
-            description=f"{title}\n\n{body}" if body else "",
+            description=dedent("\n".join(self.body)).strip("\n").rstrip(),
             optional=self.optional,
-            section=section,
-            context=[f"Under the heading: {section}"] if section else [],
+            section=one_line(self.heading.text) if self.heading else "",
         )
 
+    def headings(self) -> list["Block"]:
+        """Those that contain it, outermost first."""
+        return [*self.heading.headings(), self.heading] if self.heading else []
 
-class Page(Struct):
+
+class Page(Struct, dict=True):
     path: Path
     blocks: list[Block] = []
     fences: list[str] = []
+    # List items that belong to no box: their lines and headings.
+    bullets: list[tuple[int, Block | None]] = []
 
     @property
     def boxes(self) -> list[Block]:
@@ -68,6 +73,30 @@ class Page(Struct):
 
     def place(self, line: int) -> str:
         return f"{self.path.name}:{line}"
+
+    def context(self, block: Block, *companions: str) -> list[str]:
+        """Where a task stands, and which of the files that go with the page exist."""
+        headings = " > ".join(one_line(it.text) for it in block.headings())
+        beside = " and ".join(name for name in companions if name in self._neighbours)
+        return [
+            *([f"Under the heading: {headings}"] if headings else []),
+            *([f"See also {beside}, beside the source."] if beside else []),
+        ]
+
+    @cached_property
+    def _neighbours(self) -> set[str]:
+        folder = () if self.path == STANDARD_INPUT else self.path.parent.glob("*.md")
+        return {file.name for file in folder}
+
+    def note_strays(self, notes: Notes, *, anywhere: bool = False) -> None:
+        """The tools' own files have lists of notes too, in sections without boxes."""
+        for block in self.blocks:
+            if block.level and BOX.match(block.text):
+                notes.add("Boxes in headings were left out", self.place(block.line))
+        with_boxes = {box.heading for box in self.boxes}
+        for line, heading in self.bullets:
+            if anywhere or heading in with_boxes:
+                notes.add("List items without a box were left out", self.place(line))
 
 
 def scan(path: Path, text: str, notes: Notes) -> Page:
@@ -81,9 +110,10 @@ def scan(path: Path, text: str, notes: Notes) -> Page:
         if line.lstrip().startswith("<!--"):
             _pass_comment(page, number, line, lines, notes)
         elif found := _HEADING.match(line):
-            heading = Block(
-                line=number, text=found[2].strip(), level=len(found[1]), heading=heading
-            )
+            level = len(found[1])
+            while heading and heading.level >= level:
+                heading = heading.heading
+            heading = Block(line=number, text=found[2].strip(), level=level, heading=heading)
             page.blocks.append(heading)
             boxes.clear()
         elif found := BOX.match(line):
@@ -104,7 +134,7 @@ def scan(path: Path, text: str, notes: Notes) -> Page:
             box.outer = boxes[0] if boxes else None
             boxes.append(box)
             page.blocks.append(box)
-        elif boxes and not boxes[-1].body and line.strip() and not _NEW_BLOCK.match(line):
+        elif boxes and not boxes[-1].body and _is_wrapped(line):
             boxes[-1].text += f" {line.strip()}"
         else:
             while boxes and line.strip() and indent <= boxes[-1].indent:
@@ -113,7 +143,15 @@ def scan(path: Path, text: str, notes: Notes) -> Page:
             inside = _read_fence(page, number, fence[1], lines, notes) if fence else []
             if owner := boxes[-1] if boxes else heading:
                 owner.body += [line, *inside]
+            if not boxes and _LIST_ITEM.match(line):
+                page.bullets.append((number, heading))
+            elif not boxes and _LOOSE_BOX.search(line):
+                notes.add("Boxes that do not start their line were left out", page.place(number))
     return page
+
+
+def _is_wrapped(line: str) -> bool:
+    return bool(line.strip()) and not (_NEW_BLOCK.match(line) or _LOOSE_BOX.search(line))
 
 
 def _read_fence(
@@ -125,7 +163,7 @@ def _read_fence(
         if closing and closing[1].startswith(opening) and not closing[2].strip():
             page.fences.append("\n".join(inside))
             return [*inside, line]
-        if BOX.match(line) and line.lstrip().startswith(("-", "*", "+")):
+        if BOX.match(line) and _LIST_ITEM.match(line):
             notes.add("Boxes in code fences were left out", page.place(number))
         inside.append(line)
     notes.add("A code fence is never closed, so no task after it was read", page.place(start))
@@ -137,7 +175,7 @@ def _pass_comment(
 ) -> None:
     start = number
     while True:
-        if BOX.match(line.replace("<!--", "").replace("-->", "")):
+        if BOX.match(line) or _LOOSE_BOX.search(line):
             notes.add("Boxes in comments were left out", page.place(number))
         if "-->" in line:
             return

@@ -13,6 +13,7 @@ from prizm.backlog.tasks import ListedTask, field
 from prizm.text import one_line
 
 FIELD = "imported_from"
+# What stands for the folder of a file outside the checkout, or for what was piped.
 _OUTSIDE = re.compile(r" [0-9a-f]{12}$")
 
 
@@ -30,6 +31,12 @@ class Mark(NamedTuple):
     title_hash: str
     text_hash: str
     section_hash: str
+    # The source's, at the time.
+    status: str
+
+    @property
+    def wording(self) -> tuple[str, str]:
+        return self.title_hash, self.text_hash
 
 
 _Earlier = list[tuple[Mark, ListedTask]]
@@ -38,6 +45,7 @@ _Earlier = list[tuple[Mark, ListedTask]]
 class Matching:
     def __init__(self, source: Source, listed: list[ListedTask], checkout: Path, notes: Notes):
         self.known: dict[Item, ListedTask] = {}
+        self.marks_then: dict[Item, Mark] = {}
         # By id, what this source used to hold: closed issues drop out of an export.
         self.gone: dict[str, ListedTask] = {}
         self._source, self._checkout, self._notes = source, checkout, notes
@@ -59,6 +67,10 @@ class Matching:
         fields = self._origins[item]._asdict() | self._marks[item]._asdict()
         return {key: value for key, value in fields.items() if value}
 
+    def place(self, item: Item) -> str:
+        """Its file as a person would name it."""
+        return _OUTSIDE.sub("", self._origins[item].path)
+
     def _origin(self, file: Path, items: list[Item]) -> Origin:
         source = self._source
         if file == STANDARD_INPUT:
@@ -75,22 +87,23 @@ class Matching:
         """Itself, and itself under an earlier name: moved, copied, piped or given a new heading."""
         marks = [self._marks[item] for item in items]
         titles = {mark.title_hash for mark in marks}
-        texts = {(mark.title_hash, mark.text_hash) for mark in marks}
+        texts = {mark.wording for mark in marks}
         identities = {(mark.id.lower(), mark.title_hash) for mark in marks}
 
         def is_same(other: Origin, earlier: list[Mark]) -> bool:
             has_same_name = other.name.lower() == origin.name.lower()
+            if origin.format == "GitHub" and origin.name and other.name:
+                # The name is the repository.
+                return has_same_name
             if other.tag != origin.tag or not (has_same_name or other.path == origin.path):
                 return False
             if has_same_name and other.path == origin.path:
                 return True
             if origin.format in ("GitHub", "beads") and other.format == origin.format:
-                # The name is the repository, and beads' ids start with the project's name.
-                return bool(origin.name) or any(
-                    (mark.id.lower(), mark.title_hash) in identities for mark in earlier
-                )
+                # Exports of one tracker may have few tasks in common, but their ids last.
+                return any((mark.id.lower(), mark.title_hash) in identities for mark in earlier)
             if other.path != origin.path and self._may_exist(other) and self._may_exist(origin):
-                return all((mark.title_hash, mark.text_hash) in texts for mark in earlier)
+                return all(mark.wording in texts for mark in earlier)
             return 2 * sum(mark.title_hash in titles for mark in earlier) > len(earlier)
 
         same = [
@@ -100,7 +113,9 @@ class Matching:
         ]
         for other in same:
             if other.path != origin.path and not other.path.startswith(str(STANDARD_INPUT)):
-                self._notes.add("Taken to be the backlog that was imported from", other.path)
+                self._notes.add(
+                    "Taken to be the backlog that was imported from", _OUTSIDE.sub("", other.path)
+                )
         return same
 
     def _may_exist(self, origin: Origin) -> bool:
@@ -109,20 +124,20 @@ class Matching:
         return _OUTSIDE.search(origin.path) is not None or (self._checkout / origin.path).exists()
 
     def _match(self, items: list[Item], earlier: _Earlier) -> None:
-        count = len(earlier)
+        titles = {self._marks[item].title_hash for item in items}
+        shared = titles & {mark.title_hash for mark, _ in earlier}
+        is_rewritten = 2 * len(shared) < min(len(titles), len(earlier))
         self._pair(items, earlier, lambda it: (it.id.lower(), it.title_hash, it.section_hash))
-        self._pair(items, earlier, lambda it: (it.id.lower(), it.title_hash))
         if self._source.ids_last:
             self._pair(items, earlier, lambda it: it.id.lower())
+        elif is_rewritten:
+            # A title such as "Add tests" may now mean other work, so the text has to agree too.
+            self._pair(items, earlier, lambda it: it.text_hash and it.wording)
         else:
+            # Moved, renumbered or retitled.
+            self._pair(items, earlier, lambda it: it.wording)
             self._pair(items, earlier, lambda it: it.title_hash)
-            # A file that has none of its earlier tasks was written anew, with the same ids.
-            if len(earlier) < count:
-                self._pair(
-                    items,
-                    earlier,
-                    lambda it: it.id and it.text_hash and (it.id.lower(), it.text_hash),
-                )
+            self._pair(items, earlier, lambda it: it.id and it.text_hash and (it.id, it.text_hash))
         gone = {mark.id.lower(): task for mark, task in earlier if mark.id}
         for item in items:
             if item not in self.known and (task := gone.get(item.id.lower())):
@@ -140,10 +155,10 @@ class Matching:
             mark = self._marks[item]
             if item not in self.known and key(mark) and waiting.get(key(mark)):
                 paired.add(position := waiting[key(mark)].popleft())
-                before, task = earlier[position]
-                self.known[item] = task
-                if (before.title_hash, before.text_hash) != (mark.title_hash, mark.text_hash):
-                    self._notes.add("Reworded in the source, and left as listed", task.id)
+                self.marks_then[item], self.known[item] = earlier[position]
+                if self.marks_then[item].wording != mark.wording:
+                    remark = "Reworded in the source, and left as listed"
+                    self._notes.add(remark, self.known[item].id)
         earlier[:] = [pair for position, pair in enumerate(earlier) if position not in paired]
 
 
@@ -158,7 +173,13 @@ def _earlier_imports(listed: list[ListedTask]) -> dict[Origin, _Earlier]:
 
 
 def _mark(item: Item) -> Mark:
-    return Mark(item.id, _hash(item.title), _hash(item.description), _hash(item.section))
+    return Mark(
+        item.id,
+        _hash(item.title),
+        _hash(" ".join([item.description, *item.criteria])),
+        _hash(item.section),
+        item.status,
+    )
 
 
 def _hash(text: str) -> str:

@@ -39,7 +39,7 @@ _FORMATS = (
 _USUAL_PLACES = (
     *("tasks.json", "tasks/tasks.json", ".taskmaster/tasks/tasks.json"),
     *("prd.json", "ralph/prd.json", "scripts/ralph/prd.json"),
-    *("tasks.y*ml", ".ralphy/tasks.y*ml", "issues.jsonl", ".beads/issues.jsonl"),
+    *("tasks.y*ml", ".ralphy/tasks.y*ml", "issues.json", "issues.jsonl", ".beads/issues.jsonl"),
     *("*/tasks.md", "specs/*/tasks.md", ".kiro/specs/*/tasks.md", "backlog/tasks"),
 )
 _MARKDOWN = (".md", ".markdown")
@@ -47,10 +47,9 @@ _YAML = (".yaml", ".yml")
 _JSON = (".json", ".jsonl")
 
 
-class _NoTasks(PrizmError):
-    def __init__(self, path: Path, notes: Notes | None = None) -> None:
-        cause = "\n".join([f"Found no tasks in {path}.", *(notes.lines() if notes else ())])
-        super().__init__(cause, remedy=f"give {_FORMATS}.")
+def _no_tasks(path: Path, notes: Notes | None = None) -> PrizmError:
+    cause = "\n".join([f"Found no tasks in {path}.", *(notes.lines() if notes else ())])
+    return PrizmError(cause, remedy=f"name a file with {_FORMATS}.")
 
 
 def read_source(origin: Path | BinaryIO, tag: str | None = None) -> Source:
@@ -86,14 +85,14 @@ def _read(path: Path, stream: BinaryIO) -> str:
 def _recognise(path: Path, text: str, tag: str | None) -> Source:
     suffix = path.suffix.lower()
     if not text.strip():
-        raise _NoTasks(path)
+        raise _no_tasks(path)
     if suffix not in _YAML and re.match(r'\s*(\{\s*["}]|\[\s*(\{|\]\s*\Z))', text):
         return _from_data(path, _json_values(path, text), tag)
     if backlog_md.is_task(text):
         in_backlog = path.parent.name.lower() in ("tasks", "completed")
         return backlog_md.read(path.parent.parent if in_backlog else path, {path: text})
     if suffix in _YAML or _is_yaml(suffix, text):
-        return _from_data(path, parse_yaml(path, text), tag)
+        return _from_data(path, parse_yaml(path, text), tag, is_yaml=True)
     notes = Notes()
     page = scan(path, text, notes)
     if speckit.fits(page):
@@ -104,7 +103,7 @@ def _recognise(path: Path, text: str, tag: str | None) -> Source:
         return checklist.read(path, [page], notes)
     if suffix in _JSON:
         return _from_data(path, parse_json(path, text), tag)
-    raise _NoTasks(path, notes)
+    raise _no_tasks(path, notes)
 
 
 def _is_yaml(suffix: str, text: str) -> bool:
@@ -123,27 +122,36 @@ def _json_values(path: Path, text: str) -> Any:
     return [parse_json(Path(f"{path}:{number}"), line) for number, line in lines if line.strip()]
 
 
-def _from_data(path: Path, document: Any, tag: str | None) -> Source:
+def _from_data(path: Path, document: Any, tag: str | None, *, is_yaml: bool = False) -> Source:
     entries = document if isinstance(document, list) else [document]
     keys = {plain_key(key) for entry in entries if isinstance(entry, dict) for key in entry}
     if isinstance(document, dict):
         if "userstories" in keys:
-            return ralph.read(path, document)
-        if tagged := taskmaster.tags(document):
-            return taskmaster.read(path, tagged, tag)
+            return _with_unread(ralph.read(path, document), document, "userstories")
+        if not is_yaml and (tagged := taskmaster.tags(document)):
+            return _with_unread(taskmaster.read(path, tagged, tag), document, "tasks")
         if keys & {"tasks", "phases"}:
-            return ralphy.read(path, document)
+            return _with_unread(ralphy.read(path, document), document, "tasks", "phases")
         for kind, array in ARRAYS.items():
             if array in keys:
                 raise PrizmError(
                     f"{path} looks like a {kind} list, which needs no import.",
                     remedy=f"run `prizm {kind} run {path}`.",
                 )
-    if document == [] or ("title" in keys and keys & {"number", "url", "state"}):
+    if document == [] or (
+        "title" in keys and keys & {"number", "url", "state"} and "status" not in keys
+    ):
         return github.read(path, entries)
     if {"id", "title"} <= keys:
         return beads.read(path, entries)
-    raise _NoTasks(path)
+    raise _no_tasks(path)
+
+
+def _with_unread(source: Source, document: dict[str, Any], *read: str) -> Source:
+    for key, value in document.items():
+        if plain_key(key) not in read and isinstance(value, list) and value:
+            source.notes.add("Other lists in the file were left out", f"{key} ({len(value)})")
+    return source
 
 
 def _folder(folder: Path, tag: str | None) -> Source:
@@ -156,7 +164,6 @@ def _folder(folder: Path, tag: str | None) -> Source:
     pages = [scan(file, _text(file), notes) for file in _files(folder, _MARKDOWN)]
     found += [page.path for page in pages if speckit.fits(page) or kiro.fits(page)]
     lists = [page for page in pages if page.boxes and page.path not in found]
-    found += [it for it in _files(folder, _JSON + _YAML) if it not in found and _has_tasks(it)]
     if len(found) > 1:
         raise PrizmError(
             f"{folder} holds several backlogs: {listed(list(map(str, found)), 20)}.",
@@ -168,18 +175,12 @@ def _folder(folder: Path, tag: str | None) -> Source:
         for page in lists:
             source.notes.add(f"Only {found[0]} was read, not the boxes in", page.path.name)
         return source
+    for other in sorted(folder.iterdir()):
+        if other.suffix.lower() in _JSON + _YAML or _files(other, _MARKDOWN):
+            notes.add("Only the folder's own Markdown files were read, not", other.name)
     if not lists:
-        raise _NoTasks(folder, notes)
-    for nested in sorted(it for it in folder.iterdir() if _files(it, _MARKDOWN)):
-        notes.add("Folders inside it were not read", nested.name)
+        raise _no_tasks(folder, notes)
     return checklist.read(folder, lists, notes)
-
-
-def _has_tasks(file: Path) -> bool:
-    try:
-        return bool(_recognise(file, _text(file), None).items)
-    except _NoTasks:
-        return False
 
 
 def _backlog_folder(tasks: Path) -> Source:

@@ -7,7 +7,7 @@ from typing import Any
 
 from prizm.backlog.briefs import inline
 from prizm.backlog.document import by_plain_key, check_count, plain_key, shown
-from prizm.backlog.importers.source import Item, Source
+from prizm.backlog.importers.source import Item, Source, whole_line
 from prizm.backlog.tasks import PRIORITIES, Status
 from prizm.errors import PrizmError
 from prizm.text import one_line
@@ -82,7 +82,7 @@ class Record:
         """Call it once the format's own fields are taken."""
         parts = (text(self.take(key)) for key in ("description", "body", "details"))
         description = "\n\n".join(filter(None, parts))
-        title = one_line(text(self.take("title", "name"))) or one_line(description, 80)
+        title = whole_line(text(self.take("title", "name"))) or one_line(description, 80)
         if not title:
             raise self._fault("has no title", "give it one.")
         criteria = as_list(self.take("acceptance_criteria", "acceptance"))
@@ -117,7 +117,8 @@ class Record:
     def note_commands(self, key: str) -> None:
         if self.peek(key):
             remark = f"The agent is shown `{key}`, but Prizm runs only its own checks"
-            self._source.notes.add(remark, text(self.peek("id")) or self._position)
+            name = text(self.peek("id")) or f'"{one_line(text(self.peek("title")), 30)}"'
+            self._source.notes.add(remark, name)
 
     def _note(self, remark: str, item: Item, value: Any) -> None:
         self._source.notes.add(remark, f"{item.label} ({text(value)})")

@@ -51,8 +51,11 @@ class Notes:
     def add(self, remark: str, case: str) -> None:
         self._cases[remark].append(one_line(case, 120))
 
-    def lines(self) -> list[str]:
-        return [f"{remark}: {listed(cases)}." for remark, cases in self._cases.items()]
+    def lines(self, *, in_full: bool = False) -> list[str]:
+        return [
+            f"{remark}: {', '.join(cases) if in_full else listed(cases)}."
+            for remark, cases in self._cases.items()
+        ]
 
 
 class Source(Struct, kw_only=True):
@@ -65,6 +68,10 @@ class Source(Struct, kw_only=True):
     # An id is never given to another task, so a new title under it is an edit.
     ids_last: bool = False
     notes: Notes = field(default_factory=Notes)
+
+
+def whole_line(text: str) -> str:
+    return one_line(text, len(text))
 
 
 def assign_stages(keys: dict[Item, tuple[float, ...]]) -> None:

@@ -11,6 +11,7 @@ _TASK = re.compile(
     r"(?:[-\u2013\u2014]\s)?"
     r"(?P<labels>(?:[*`]*\[(?:P|US ?\d+)\][*`]*:?\s*)*)(?P<title>.*)"
 )
+_STORY = re.compile(r"US ?\d+")
 _DEPENDS = re.compile(rf"(?i)\bdepends on\b((?:(?:[\s:,&*\u2013-]|and\b|to\b){{0,9}}{_ID}\b)+)")
 _ID_OR_RANGE = re.compile(rf"(?i)({_ID})(?:\s*(?:[-\u2013]|to)\s*({_ID}))?")
 
@@ -31,23 +32,28 @@ def read(page: Page, notes: Notes) -> Source:
     # The heading of the previous task, if that task is marked [P].
     parallel_under: Block | bool | None = False
     for block in page.blocks:
+        owner = next((items[it] for it in (*block.headings(), block.outer) if it in items), None)
         if task := _TASK.match(block.text):
             item = items[block] = _item(block, task)
+            item.context = page.context(block, "spec.md", "plan.md")
+            item.context += [f"User story: {it}" for it in _STORY.findall(task["labels"].upper())]
             is_parallel = "[p]" in block.text.lower()
-            heading = _section(block)
-            item.section = heading.text if heading else ""
-            item.context = _context(heading, task["labels"])
-            stage += not (is_parallel and parallel_under is heading)
-            item.stage, parallel_under = stage, heading if is_parallel else False
+            stage += not (is_parallel and parallel_under is block.heading)
+            item.stage, parallel_under = stage, block.heading if is_parallel else False
             source.items.append(item)
-        elif block.level:
-            if re.search(r"(?i)dependencies", block.text) and block.level <= 2:
-                remark = "Phases run in the file's order, whatever this section's prose allows"
-                notes.add(remark, page.place(block.line))
-        elif owner := items.get(block.outer) or items.get(block.heading):
+        elif owner and block.level:
+            owner.description += "\n".join([f"\n\n{block.text}", *block.body]).rstrip()
+        elif owner:
             owner.subtasks.append(block.item())
-        else:
+        elif not block.level:
             notes.add("Boxes without a task id were left out", page.place(block.line))
+        elif "dependencies" in block.text.lower() and block.level <= 2:
+            remark = "Phases run in the file's order, whatever this section's prose allows"
+            notes.add(remark, page.place(block.line))
+    # What is under a task's heading is part of that task.
+    page.bullets = [(line, heading) for line, heading in page.bullets if heading not in items]
+    page.blocks = [block for block in page.blocks if not (block.level and block in items)]
+    page.note_strays(notes)
     for place, item in items.items():
         # A heading has no box of its own.
         if place and place.level and {it.status for it in item.subtasks} == {"completed"}:
@@ -67,28 +73,10 @@ def _item(block: Block, task: re.Match[str]) -> Item:
     return item
 
 
-def _section(block: Block) -> Block | None:
-    heading = block.heading
-    while heading and block.level and heading.level >= block.level:
-        heading = heading.heading
-    return heading
-
-
-def _context(heading: Block | None, labels: str) -> list[str]:
-    phase = heading and _section(heading)
-    names = [it.text for it in (phase, heading) if it and it.level > 1]
-    stories = re.findall(r"(?i)US ?\d+", labels)
-    return [
-        *([f"Under the heading: {' > '.join(names)}"] if names else []),
-        *([f"User story: {', '.join(stories).upper()}"] if stories else []),
-        "The specification and design are in spec.md and plan.md, beside the source.",
-    ]
-
-
 def _link(items: list[Item]) -> None:
     positions = {item.id.lower(): position for position, item in enumerate(items)}
     for item in items:
-        for phrase in _DEPENDS.findall(item.description or item.title):
+        for phrase in _DEPENDS.findall(f"{item.title}\n{item.description}"):
             for first, last in _ID_OR_RANGE.findall(phrase):
                 if first.lower() in positions and last.lower() in positions:
                     start, end = sorted(positions[name.lower()] for name in (first, last))

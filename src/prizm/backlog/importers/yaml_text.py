@@ -46,6 +46,8 @@ def _check(text: str) -> None:
     # For each open collection: its anchor, the size before it, and a mapping's keys and values.
     opened: list[tuple[str | None, int, list[str | None] | None]] = []
     for event in yaml.parse(text, _Loader):
+        if tag := getattr(event, "tag", None):
+            raise ValueError(f"it has the tag {tag}")
         if isinstance(event, yaml.NodeEvent) and opened and opened[-1][2] is not None:
             opened[-1][2].append(getattr(event, "value", None))
         if isinstance(event, yaml.ScalarEvent):
