@@ -17,9 +17,9 @@ import psutil
 import pytest
 
 SERVICE = """\
-import fcntl
 import os
 import socket
+from contextlib import suppress
 
 GREETING = {greeting!r}
 HEALTHY = {healthy!r}
@@ -33,16 +33,12 @@ def respond(path):
 
 
 if __name__ == "__main__":
-    # Locked for as long as this process lives, so that `stop` never signals a stale id.
-    with open("service.pid", "w") as pid_file:
-        print(os.getpid(), file=pid_file, flush=True)
-        fcntl.flock(pid_file, fcntl.LOCK_EX)
-        server = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
-        while True:
-            with server.accept()[0] as client:
-                if request := client.recv(65536).split():
-                    status, body = respond(request[1].decode())
-                    client.sendall(f"HTTP/1.0 {{status}} -\\r\\n\\r\\n{{body}}".encode())
+    server = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+    while True:
+        with server.accept()[0] as client, suppress(ConnectionError):
+            if request := client.recv(65536).split():
+                status, body = respond(request[1].decode())
+                client.sendall(f"HTTP/1.0 {{status}} -\\r\\n\\r\\n{{body}}".encode())
 """
 TEST = """\
 import unittest
@@ -54,7 +50,8 @@ class ServiceTest(unittest.TestCase):
     def test_greets(self):
         self.assertEqual(service.respond("/"), (200, service.GREETING))
 """
-START = "python3 -S service.py &"
+# The service inherits the lock on its id, so that `stop` never signals a stale one.
+START = "(flock -n 3 || exit 0; python3 -S service.py & echo $! >service.pid) 3>>service.pid"
 STOP = 'flock -n service.pid true || kill "$(cat service.pid)"'
 
 

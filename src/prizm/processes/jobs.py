@@ -43,6 +43,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     merge_stderr: bool = False
     # True for work that is paid for. Anything else ends when the runner dies.
     outlives_runner: bool = False
+    # True lets what a job left running live on, provided that the job succeeded.
+    leaves_daemons: bool = False
     # Descriptors of locks that must stay held for as long as the job runs.
     locks: Sequence[int] = ()
 

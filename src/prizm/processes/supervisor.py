@@ -42,7 +42,8 @@ class Supervisor:
             self.become_job()
         ending = self.watch(wakeup)
         seconds = time.monotonic() - started
-        if self.reap() or not adopts_orphans:
+        spares_daemons = self.job["leaves_daemons"] and self.exit_code == 0
+        if not spares_daemons and (self.reap() or not adopts_orphans):
             sys.path[:] = self.job["import_path"]
             from prizm.processes.descendants import end_job_processes
 

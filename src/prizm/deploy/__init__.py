@@ -1,0 +1,1 @@
+"""Puts a checked commit on a host. The lifecycle never starts this."""
