@@ -39,6 +39,8 @@ def plan(
     submit: bool,
 ) -> None:
     """Have the agent write or extend a task list."""
+    from prizm.project.config import learn_credentials
+    from prizm.records.redaction import redact, redact_fields
     from prizm.runner.errand import Refused
     from prizm.runner.people import require_person
     from prizm.runner.planning import Draft, Planner
@@ -52,15 +54,17 @@ def plan(
         )
     repo = Repository.find()
     require_person(repo, "plan")
+    learn_credentials(repo.checkout)
     planner = Planner(repo, kind)
-    draft = planner.saved_draft() if answer or accept else Draft(request)
+    # Logs hold keys, and what the planner quotes of them goes into a list that is committed.
+    draft = planner.saved_draft() if answer or accept else Draft(redact(request))
     try:
         if here:
             say(planner.instructions(draft, here=True))
         elif accept:
             _accept(planner, draft)
         elif submit:
-            planner.take(draft, _submitted())
+            planner.take(draft, redact_fields(_submitted()))
             _show(planner, draft)
             _accept(planner, draft) if yes else _say_what_next(planner, draft)
         else:

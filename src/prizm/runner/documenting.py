@@ -18,6 +18,7 @@ from prizm.project.docs.freshness import confirm
 from prizm.project.docs.health import Health
 from prizm.project.docs.locations import ROOT_DOC, all_docs, read_inside
 from prizm.prompts import render
+from prizm.records.redaction import redact_bytes
 from prizm.repo.merging import keep_both
 from prizm.repo.repository import Repository
 from prizm.runner.errand import Errand, Refused, Session, run_errand
@@ -81,15 +82,19 @@ def write_docs(run: Run, wanted: Wanted) -> Written:
         excused = {doc: it for doc, it in before.items() if it and doc not in wanted.broken}
         found = problems(copy, [*changed, *wanted.broken], excused)
         faults = [f"{it.path} {it.message}" for it in found if it.error]
+        texts = {path: after.get(path) for path in changed}
+        if wanted.brief:
+            texts[BRIEF] = brief = read_inside(copy, BRIEF) or b""
+            faults += filter(None, [brief_fault(brief.decode("utf-8-sig", errors="replace"))])
+        for path, text in texts.items():
+            known = (before.get(path) or b"").splitlines()
+            if any(redact_bytes(it) != it for it in (text or b"").splitlines() if it not in known):
+                faults.append(f"{path} holds what looks like a secret")
         if wanted.root_doc and f"{docs_folder(root)}/{ROOT_DOC}" not in after:
             faults.append(f"{docs_folder(root)}/{ROOT_DOC} is missing")
-        edits = {path: (before.get(path), after.get(path)) for path in changed}
-        if wanted.brief:
-            edits[BRIEF] = None, (brief := read_inside(copy, BRIEF) or b"")
-            faults += filter(None, [brief_fault(brief.decode("utf-8-sig", errors="replace"))])
         if faults:
             raise Refused("; ".join(faults[:10]))
-        return Written(summary, edits)
+        return Written(summary, {path: (before.get(path), text) for path, text in texts.items()})
 
     errand = Errand(
         name="docs",

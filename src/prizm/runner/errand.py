@@ -22,7 +22,9 @@ from prizm.lifecycle import KIT
 from prizm.lifecycle.replies import Brief, Reply, Usage
 from prizm.processes import jobs
 from prizm.project.docs.locations import RULES_FOLDER, docs_folder
+from prizm.records.redaction import redact, redact_fields, redact_file
 from prizm.repo.git import ask_git, git, records
+from prizm.repo.push_block import without_push
 from prizm.repo.repository import Repository
 from prizm.repo.worktree import Worktree
 from prizm.runner.people import TURN_VARIABLE
@@ -64,7 +66,8 @@ def run_errand(
     """`judge` gets each answer and the copy. It takes what it wants, or raises `Refused`."""
     turns = run.repo.records / "errands" / errand.name
     with _copy(run.repo, errand.name, turns) as folder, lane(run.repo, folder) as own_lane:
-        env = {**own_lane.environment(), TURN_VARIABLE: str(run.repo.records)}
+        env = without_push(run.repo, own_lane.environment())
+        env[TURN_VARIABLE] = str(run.repo.records)
         problems: list[str] = []
         for number in count(1):
             request = _request(run, errand, session, problems)
@@ -78,12 +81,12 @@ def run_errand(
             )
             try:
                 if reply := _take(run, turn, session):
-                    return judge(reply.answer, folder)
+                    return judge(redact_fields(reply.answer), folder)
             except Stopped:
                 assert run.stop
                 raise ErrandFailed(run.stop.cause, remedy="run it again.") from None
             except (Refused, msgspec.ValidationError) as problem:
-                problems.append(one_line(str(problem), 1500))
+                problems.append(one_line(redact(str(problem)), 1500))
                 run.observer.notice(f"That try did not count: {problems[-1]}")
             if len(problems) >= run.config.run.max_attempts:
                 break
@@ -113,7 +116,9 @@ def _request(run: Run, errand: Errand, session: Session, problems: list[str]) ->
 def _take(run: Run, turn: Turn, session: Session) -> Reply | None:
     """None for a turn that is simply to be taken again."""
     run.wait_until_a_turn_may_start()
-    reply = run_turn(run.agent, turn, lambda text: run.observer.notice(one_line(text, 100)))
+    reply = run_turn(run.agent, turn, lambda text: run.observer.notice(one_line(redact(text), 100)))
+    for log in filter(Path.is_file, list(turn.folder.glob("*"))):
+        redact_file(log)
     run.spend(reply.usage.cost_usd)
     session.id, session.used = reply.session or session.id, session.used + reply.usage
     if reply.error is None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-# These use the person's authority: they approve a commit, start agents unattended, or deploy.
+# These use the person's authority: they approve a commit, start agents unattended, or ship.
 ASKED_FIRST = (
-    *("approve", "run", "resume", "daemon", "deploy", "worker", "init --undo"),
+    *("approve", "run", "resume", "daemon", "deploy", "publish", "worker", "init --undo"),
     # `reset --run` starts a list run too.
     *(f"{kind} {verb}" for kind in ("feature", "bugfix", "refactor") for verb in ("run", "reset")),
 )
