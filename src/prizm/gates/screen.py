@@ -18,7 +18,7 @@ PROTECTED = [
     f"/{FILE_NAME}",
     *(".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows"),
     *("*.gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".travis.yml", ".drone.yml"),
-    *(".woodpecker*", "jenkinsfile", "jenkinsfile.*", "azure-pipelines*", ".azure-pipelines"),
+    *(".woodpecker*", "jenkinsfile", "azure-pipelines*", ".azure-pipelines"),
     *("bitbucket-pipelines.yml", ".cirrus.yml", "appveyor.yml", ".appveyor.yml", ".semaphore"),
     *(".claude/settings*.json", ".codebuddy/settings*.json", ".gemini/settings.json", ".mcp.json"),
     *(".codex/config.toml", ".codex/rules", ".pi/settings.json", "opencode.json*"),
