@@ -135,7 +135,7 @@ class Claude(ProbedAgent):
         return [settings.user_home(turn.env) / "CLAUDE.md"]
 
     def read(self, turn: Turn, output: Finished) -> Reply:
-        remove_leftovers(turn)
+        remove_leftovers(turn.cwd, turn.folder)
         last: dict[str, Event] = {}
         tools: set[str] = set()
         tokens_by_message = {}

@@ -116,7 +116,7 @@ class Codex(ProbedAgent):
         return sorted(settings.user_home(turn.env).glob("AGENTS*.md"))
 
     def read(self, turn: Turn, output: Finished) -> Reply:
-        remove_leftovers(turn)
+        remove_leftovers(turn.cwd, turn.folder)
         last: dict[str, Event] = {}
         tools, text = set(), ""
         for event in read_events(output):

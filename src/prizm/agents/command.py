@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from prizm.agents.base import Account, Agent, Launch, Proof, TryLater, Turn
+from prizm.agents.base import Account, Agent, Launch, Proof, Request, TryLater, Turn
 from prizm.agents.events import crash
 from prizm.agents.turns import run_turn
 from prizm.lifecycle.replies import Failure, Reply, Usage
@@ -46,6 +46,10 @@ class _Output(msgspec.Struct):
     error: _Error | None = None
 
 
+def as_sent(request: Request) -> dict[str, Any]:
+    return {"protocol": PROTOCOL, **msgspec.structs.asdict(request)}
+
+
 class CommandAgent(Agent):
     name = "command"
     program = ""
@@ -53,8 +57,7 @@ class CommandAgent(Agent):
     default_idle_timeout = None
 
     def launch(self, turn: Turn) -> Launch:
-        request = {"protocol": PROTOCOL, **msgspec.structs.asdict(turn.request)}
-        stdin = msgspec.json.encode(request) + b"\n"
+        stdin = msgspec.json.encode(as_sent(turn.request)) + b"\n"
         return Launch(argv=self.command, env=turn.env, stdin=stdin)
 
     def reply(self, turn: Turn, output: Finished) -> Reply:

@@ -20,14 +20,14 @@ def prepare_workspace(turn: Turn, checkout: Path, settings: Iterable[Path] = ())
         write_atomically(turn.cwd / name, (checkout / name).read_bytes())
 
 
-def remove_leftovers(turn: Turn) -> None:
+def remove_leftovers(workspace: Path, turn_folder: Path) -> None:
     """A sandbox guards a missing file by making an empty one, which a killed CLI leaves behind."""
-    note = turn.folder / _NOTE
+    note = turn_folder / _NOTE
     if not note.exists():
         return
     before, lent = json.loads(note.read_bytes())
-    for name in [*lent, *(name for name in _placeholder_like(turn.cwd) if name not in before)]:
-        path = turn.cwd / name
+    for name in [*lent, *(name for name in _placeholder_like(workspace) if name not in before)]:
+        path = workspace / name
         # A folder that is not empty stays.
         with suppress(OSError):
             path.rmdir() if path.is_dir() else path.unlink()

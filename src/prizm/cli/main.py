@@ -1,5 +1,6 @@
 """The `prizm` command. Each subcommand's module is imported only when it is the one called."""
 
+import builtins
 import io
 import signal
 import sys
@@ -15,6 +16,11 @@ from prizm.text import printable
 COMMANDS = {
     "run": "running",
     "resume": "running",
+    "start": "conversation",
+    "next": "conversation",
+    "submit": "conversation",
+    "review": "by_hand",
+    "test": "by_hand",
     "feature": "lists",
     "bugfix": "lists",
     "refactor": "lists",
@@ -25,6 +31,7 @@ COMMANDS = {
     "log": "log",
     "diff": "log",
     "verify": "verify",
+    "ui": "ui",
     "answer": "replying",
     "approve": "replying",
     "skip": "replying",
@@ -35,6 +42,8 @@ COMMANDS = {
     "notify": "outward",
     "init": "init",
     "docs": "docs",
+    "clean": "clean",
+    "deploy": "deploy",
     "doctor": "doctor",
     "completion": "completion",
     "demo": "demo",
@@ -49,7 +58,8 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f"prizm.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name + "_" * iskeyword(cmd_name))
+        is_taken = iskeyword(cmd_name) or hasattr(builtins, cmd_name)
+        command: click.Command = getattr(module, cmd_name + "_" * is_taken)
         return command
 
 

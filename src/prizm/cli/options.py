@@ -40,3 +40,6 @@ quick_option = click.option(
 onto_option = click.option(
     "--onto", metavar="BRANCH", help="Land on this branch, created from HEAD if it is new."
 )
+kind_option = click.option(
+    "--kind", type=click.Choice(["feature", "bugfix", "refactor"], False), default="feature"
+)

@@ -1,23 +1,29 @@
 """`prizm run` and `prizm resume`."""
 
 import sys
-from typing import get_args
 
 import click
 
-from prizm.cli.options import events_option, id_argument, onto_option, quick_option, yes_option
+from prizm.cli.options import (
+    events_option,
+    id_argument,
+    kind_option,
+    onto_option,
+    quick_option,
+    yes_option,
+)
 from prizm.cli.progress import emit, say
+from prizm.cli.results import closing_words, read_requirement
 from prizm.cli.session import open_run
 from prizm.cli.status import describe
 from prizm.lifecycle.replies import Brief, Kind
 from prizm.lifecycle.task import Task
 from prizm.project.config import load_config
 from prizm.records.journal import Journal
-from prizm.records.preview import commit_preview
 from prizm.records.status import read_status
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
-from prizm.runner.creation import MAX_REQUIREMENT_BYTES, create_task, settle_base, title_of
+from prizm.runner.creation import create_task, settle_base, title_of
 from prizm.runner.driver import drive
 from prizm.runner.recording import recorded
 from prizm.runner.resetting import write_back
@@ -26,7 +32,7 @@ from prizm.runner.run import Run
 
 @click.command()
 @click.argument("requirement")
-@click.option("--kind", type=click.Choice(get_args(Kind), case_sensitive=False), default="feature")
+@kind_option
 @quick_option
 @yes_option
 @onto_option
@@ -39,11 +45,7 @@ def run(
 
     With - as REQUIREMENT, it is read from standard input.
     """
-    if requirement == "-":
-        written = sys.stdin.buffer.read(MAX_REQUIREMENT_BYTES + 1)
-    else:
-        written = requirement.encode(errors="replace")
-    description = written.decode("utf-8-sig", errors="replace")
+    description = read_requirement(requirement)
     task = run_requirement(
         Repository.find(), description, kind=kind, quick=quick, yes=yes, onto=onto, model=model
     )
@@ -70,7 +72,7 @@ def run_requirement(
             brief = Brief(folder.path.name, kind, title, description.strip())
             journal = create_task(session, folder, brief, base, quick=quick, model=model)
             task = drive(session, folder, journal)
-    _show_result(session, task)
+    show_result(session, task)
     return task
 
 
@@ -87,18 +89,20 @@ def resume(task_id: str, yes: bool) -> None:
         journal = Journal(folder.journal)
         with recorded(session, "resume", journal.task.created.base_branch):
             task = drive(session, folder, journal)
-    _show_result(session, task)
-    sys.exit(0 if task.landed else 1)
+    show_result(session, task)
+    sys.exit(0 if task.landed or task.cleaned_up else 1)
 
 
-def _show_result(session: Run, task: Task) -> None:
+def show_result(session: Run, task: Task) -> None:
     status = read_status(session.store, task.id)
     assert status
     say(describe(status))
     emit("Summary", tasks=[status], completed=bool(task.landed), cost_usd=session.spent_usd)
     if status.source:
         write_back(session.repo, status)
-    if task.stage == "commit" and session.confirm is None:
-        say(commit_preview(session.repo, task))
+    # A person at the terminal has seen the preview already.
+    previewed = session.confirm and task.created.goal == "commit"
+    if not previewed and (words := closing_words(session, session.store.folder(task.id))):
+        say(words)
     if session.left_unpublished:
         sys.exit(1)

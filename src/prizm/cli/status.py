@@ -41,6 +41,7 @@ def describe(status: Status) -> str:
     checked = {True: "final state checked", False: f"not checked: {status.downgrade_reason}"}
     details = {
         "Stage": status.stage if status.status != "completed" else None,
+        "Worker": status.worker,
         "Why": status.reason,
         "Next": status.next,
         "Branch": status.branch if status.status != "completed" else None,
@@ -65,7 +66,8 @@ def table(statuses: list[Status]) -> str:
         cost = f"${each.cost_usd:.2f}" if each.turns else ""
         unchecked = "  (no independent review)" * (each.independently_checked is False)
         columns = f"{each.id:<{width}}  {each.status:<11}  {where:<13}  {cost:>7}"
-        lines.append(f"{columns}  {each.title}{unchecked}")
+        worker = f"  (on {each.worker})" if each.worker and each.status == "running" else ""
+        lines.append(f"{columns}  {each.title}{worker}{unchecked}")
         for label, text in (("", each.reason), ("Next: ", each.next)):
             if text:
                 lines.append(f"{'':<{width}}  {label}{one_line(text, 300)}")

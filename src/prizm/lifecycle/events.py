@@ -98,8 +98,6 @@ class Created(Event, frozen=True):
     goal: Goal = "commit"
     # In checkout mode: the edits that were there at the start are part of the change.
     adopts_edits: bool = False
-    # The agent that `prizm start` was told its conversation runs in.
-    host: str | None = None
 
 
 class Started(Event, frozen=True):
@@ -109,6 +107,23 @@ class Started(Event, frozen=True):
     account: str
     policy: Policy
     authority: Authority | None = None
+
+
+class Moved(Event, frozen=True):
+    """Another machine takes the task's turns from here on. Conversations stay behind."""
+
+    # A cluster's worker, or None for the machine that keeps the journal.
+    worker: str | None
+    agent: str
+    account: str
+
+
+class Withheld(Event, frozen=True):
+    """What must not leave this machine was taken out of the work."""
+
+    snapshot: Snapshot
+    paths: list[str]
+    repair: Repair | None = None
 
 
 class Prepared(Event, frozen=True):
@@ -242,6 +257,8 @@ class Noted(Event, frozen=True):
 AnyEvent = (
     Created
     | Started
+    | Moved
+    | Withheld
     | Prepared
     | Observed
     | Rebased

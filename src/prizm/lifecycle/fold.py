@@ -28,6 +28,11 @@ def apply(task: Task, event: AnyEvent) -> None:
     match event:
         case events.Started():
             _start(task, event)
+        case events.Moved():
+            _move(task, event)
+        case events.Withheld(snapshot=snapshot, repair=repair):
+            _take_edit(task, snapshot, None)
+            task.repair, task.synced = repair or task.repair, False
         case events.Prepared(snapshot=snapshot):
             _take_edit(task, snapshot, None)
             task.observed = True
@@ -97,6 +102,18 @@ def _start(task: Task, event: events.Started) -> None:
     task.screened = task.tested_change = task.hopeless_checks = None
 
 
+def _move(task: Task, event: events.Moved) -> None:
+    in_flight, task.open_turn = task.open_turn and task.open_turn.step, None
+    task.worker, task.agent, task.conversation = event.worker, event.agent, Conversation()
+    task.limited_until = None
+    review = task.review(task.review_stage)
+    if review.session or in_flight == "independent_review":
+        review.stranded = True
+    elif review.phase == "response":
+        # What was proven of one machine's agent says nothing of another's.
+        review.phase = "gate"
+
+
 def _take_edit(task: Task, snapshot: Snapshot, documents: Documents | None) -> None:
     before, task.snapshot = task.snapshot, snapshot
     if before is None or (before.base, before.code) != (snapshot.base, snapshot.code):
@@ -128,6 +145,9 @@ def _finish_turn(task: Task, event: events.TurnFinished) -> None:
     before = task.change, task.plan
     _take_edit(task, event.snapshot, event.documents)
     task.synced = not event.put_back
+    if turn.external:
+        # A conversation goes on between its turns, and only it can say which model it is.
+        task.observed, task.model = False, reply.model
     if review:
         review.subject = task.subject(review.stage)
     if review and turn.step == "independent_review":

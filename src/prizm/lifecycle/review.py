@@ -65,6 +65,8 @@ class Review(Struct):
     judged: str = ""
     evidence: list[str] = []
     session: str | None = None
+    # The reviewer was created on a machine that the task has left.
+    stranded: bool = False
     shown: list[str] = []
     # The declared test changes that the reviewer was last given.
     saw_test_changes: list[str] = []

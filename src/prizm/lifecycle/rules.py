@@ -83,7 +83,7 @@ def _stage_action(task: Task) -> Action:
     match task.stage:
         case "plan":
             return _review_action(task, "plan") if task.plan else Ask("plan")
-        case "implement" if task.implemented_plan != task.plan:
+        case "implement" if task.implemented_plan != task.plan and task.created.goal != "review":
             return Ask("implement")
         case "implement":
             return _repair_action(task)
@@ -99,7 +99,7 @@ def _stage_action(task: Task) -> Action:
         case "retrospective":
             return Ask("retrospective")
         case "commit":
-            return _commit_action(task)
+            return _commit_action(task) if task.created.goal == "commit" else Do.CLEAN_UP
 
 
 def _review_action(task: Task, stage: ReviewStage) -> Action:
@@ -126,6 +126,10 @@ def _review_action(task: Task, stage: ReviewStage) -> Action:
 
 def _repair_action(task: Task) -> Action:
     assert task.repair
+    if task.repair.cause == "gate" and task.created.goal != "commit":
+        # What was refused may be the user's own file, which no agent is sent to remove.
+        remedy = f"put that right, then run `prizm resume {task.id}`."
+        return halt(task, "blocked", task.repair.detail, remedy, stage="code_review")
     if task.repairs < MAX_REPAIRS or task.repair.cause == "conflict":
         return Ask("repair")
     failing = "The checks still fail" if task.repair.cause == "checks" else "A gate still refuses"
@@ -215,8 +219,7 @@ def halt(
 
 def completed_stages(task: Task) -> list[Stage]:
     done = STAGES if task.landed else STAGES[: STAGES.index(task.stage)]
-    skipped = ("plan", "retrospective") if task.created.quick else ()
-    return [stage for stage in done if stage not in skipped]
+    return [stage for stage in done if stage not in task.left_out]
 
 
 def stage_result(task: Task, stage: Stage) -> str:
@@ -253,6 +256,10 @@ def admit(task: Task, event: AnyEvent) -> None:
             allowed = True
         case events.Started() | events.Halted():
             allowed = not task.cleaned_up
+        case events.Moved():
+            allowed = action not in (Do.NOTHING, Do.CLEAN_UP)
+        case events.Withheld():
+            allowed = task.snapshot is not None and not (task.open_turn or task.landed)
         case events.Answered():
             allowed = task.halt is not None and not task.landed
         case events.Approved(holds=holds):

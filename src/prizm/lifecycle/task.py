@@ -10,6 +10,7 @@ from prizm.lifecycle.events import (
     Checked,
     Committed,
     Created,
+    Goal,
     Halted,
     Hold,
     Landed,
@@ -25,6 +26,13 @@ from prizm.lifecycle.replies import Step, Usage
 from prizm.lifecycle.review import Review
 
 STAGES: tuple[Stage, ...] = ("plan", "implement", "code_review", "test", "retrospective", "commit")
+LEFT_OUT: dict[Goal, tuple[Stage, ...]] = {
+    "commit": (),
+    "review": ("plan", "implement", "test", "retrospective", "commit"),
+    "tests": ("plan", "retrospective", "commit"),
+}
+# Stands for the agent, and for its session, while a conversation is the worker.
+CONVERSATION = "conversation"
 
 
 class Note(Struct, frozen=True):
@@ -51,6 +59,8 @@ class Task(Struct):
     updated_at: float = 0.0
 
     agent: str = ""
+    # The machine of a cluster that last had the task.
+    worker: str | None = None
     policy: Policy = Policy()
     authority: Authority | None = None
     halt: Halted | None = None
@@ -137,19 +147,30 @@ class Task(Struct):
         return (hold.kind, hold.subject) in self.approvals
 
     @property
+    def awaits_conversation(self) -> bool:
+        return self.open_turn is not None and self.open_turn.external and self.halt is None
+
+    @property
+    def left_out(self) -> tuple[Stage, ...]:
+        for_speed: tuple[Stage, ...] = ("plan", "retrospective") if self.created.quick else ()
+        return LEFT_OUT[self.created.goal] or for_speed
+
+    @property
     def stage(self) -> Stage:
         """The first stage that lacks current evidence."""
-        quick = self.created.quick
+        left_out = self.left_out
         if self.landed:
             return "commit"
-        if not quick and (not self.plan or self.review("plan").phase != "passed" or self.plan_hold):
+        if "plan" not in left_out and (
+            not self.plan or self.review("plan").phase != "passed" or self.plan_hold
+        ):
             return "plan"
-        if self.implemented_plan != self.plan or self.repair:
+        if self.repair or ("implement" not in left_out and self.implemented_plan != self.plan):
             return "implement"
         if self.review("code").phase != "passed":
             return "code_review"
-        if self.tested_change != self.change:
+        if "test" not in left_out and self.tested_change != self.change:
             return "test"
-        if not quick and self.remembered_change != self.change:
+        if "retrospective" not in left_out and self.remembered_change != self.change:
             return "retrospective"
         return "commit"

@@ -12,7 +12,7 @@ from prizm.text import listed
 
 
 def is_under(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(f"{folder}/")
+    return folder in (path, ".") or path.startswith(f"{folder}/")
 
 
 def may_touch(task: Task, step: Step, path: str) -> bool:

@@ -36,6 +36,10 @@ class Status(Struct, kw_only=True, gc=False):
     output_tokens: int = 0
     independently_checked: bool | None = None
     downgrade_reason: str | None = None
+    # The machine of a cluster that has the task, or had it last.
+    worker: str | None = None
+    # Its worker is an agent's own conversation, so it is under way with no process of Prizm's.
+    in_conversation: bool = False
 
 
 class Summary(Struct, gc=False):
@@ -60,7 +64,8 @@ def read_status(store: Store, task_id: str) -> Status | None:
         status.workspace = None
     if not (status.workspace and status.artifacts and os.path.isdir(status.artifacts)):
         status.artifacts = f"{folder}/artifacts"
-    if status.status == "running" and not is_locked(store.folder(task_id).lock):
+    has_runner = status.status == "running" and not status.in_conversation
+    if has_runner and not is_locked(store.folder(task_id).lock):
         status.status, status.reason = "interrupted", "The run that had this task died."
         status.next = f"run `prizm resume {task_id}`."
     return status

@@ -8,8 +8,8 @@ import msgspec
 from prizm.clock import clock_time
 from prizm.files import write_atomically
 from prizm.lifecycle import KIT
-from prizm.lifecycle.rules import last_result
-from prizm.lifecycle.task import Task
+from prizm.lifecycle.rules import completed_stages, last_result
+from prizm.lifecycle.task import CONVERSATION, Task
 from prizm.records.journal import Journal
 from prizm.records.plan_record import plan_with_record
 from prizm.records.review_report import review_report
@@ -21,7 +21,7 @@ from prizm.repo.repository import Repository
 
 
 def workspace_folder(repo: Repository, task: Task) -> Path:
-    if task.created.mode == "branch":
+    if task.created.mode != "worktree":
         return repo.checkout
     return repo.worktrees / f"{task.id}-{task.created.uid[:6]}"
 
@@ -37,6 +37,7 @@ def status_of(repo: Repository, task: Task) -> Status:
         result=last_result(task),
         source=task.created.source,
         branch=task.created.branch,
+        worker=task.worker,
         turns=task.turns,
         cost_usd=round(task.usage.cost_usd, 6),
         input_tokens=task.usage.input_tokens,
@@ -49,7 +50,10 @@ def status_of(repo: Repository, task: Task) -> Status:
     if (review := task.review("code")).phase == "passed":
         status.independently_checked = review.independently_checked
         status.downgrade_reason = review.downgrade.reason if review.downgrade else None
-    if task.landed and task.committed:
+    status.in_conversation = task.agent == CONVERSATION
+    if task.cleaned_up and not task.landed:
+        status.status, status.stage = "completed", completed_stages(task)[-1]
+    elif task.landed and task.committed:
         status.status, status.commit = "completed", task.committed.commit
     elif halt := task.halt:
         status.status, status.stage, status.result = halt.status, halt.stage, halt.result
@@ -59,6 +63,10 @@ def status_of(repo: Repository, task: Task) -> Status:
             status.next = f"run `prizm resume {task.id}`."
     elif task.limited_until:
         status.reason = f"Waiting for a usage limit, until {clock_time(task.limited_until)}."
+    elif status.in_conversation:
+        status.next = f"have its conversation run `prizm next {task.id}`."
+    if status.in_conversation and status.next:
+        status.next = status.next.replace("`prizm resume ", "`prizm next ")
     return status
 
 

@@ -1,15 +1,20 @@
 """Moves the base branch to a finished commit, and never the user's own work."""
 
 import os
+import shutil
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from prizm.errors import PrizmError
 from prizm.files import locked
+from prizm.repo import trees
 from prizm.repo.git import complaint, git, records, run_git
+from prizm.repo.merging import merge_code
 from prizm.repo.repository import Repository
-from prizm.repo.worktree import worktree_list_lock
+from prizm.repo.worktree import Worktree, worktree_list_lock
 
 INDEX_LOCK_PATIENCE_SECONDS = 3
 # Added to a task's branch name for the branch on which its commit is made.
@@ -28,11 +33,22 @@ def checkout_of(repo: Repository, branch: str) -> Path | None:
 
 def fast_forward(repo: Repository, branch: str, commit: str) -> bool:
     """False if the branch is no longer at the commit's parent."""
+    return _advance(repo, branch, commit, _move)
+
+
+def advance_under_edits(repo: Repository, branch: str, commit: str) -> bool:
+    """The same for the current branch, when the files hold the commit's change already."""
+    return _advance(repo, branch, commit, _move_index_and_ref)
+
+
+def _advance(
+    repo: Repository, branch: str, commit: str, move: Callable[[Repository, str, str], str | None]
+) -> bool:
     parent = repo.git("rev-parse", f"{commit}^")
     deadline = time.monotonic() + INDEX_LOCK_PATIENCE_SECONDS
     with locked(repo.records / "landing.lock"):
         while repo.tip(branch) == parent:
-            refusal = _move(repo, branch, commit)
+            refusal = move(repo, branch, commit)
             if refusal is None:
                 return True
             # Editors hold the index for a moment whenever they refresh.
@@ -56,6 +72,31 @@ def _move(repo: Repository, branch: str, commit: str) -> str | None:
         quietly = ("--quiet", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
         with worktree_list_lock(repo):
             done = run_git(repo.checkout, "fetch", *quietly, ".", f"{commit}:refs/heads/{branch}")
+    return None if done.returncode == 0 else complaint(done)
+
+
+def _move_index_and_ref(repo: Repository, branch: str, commit: str) -> str | None:
+    """What the user has staged stays staged, on top of the commit."""
+    parent, git_dir = repo.git("rev-parse", f"{commit}^", "--absolute-git-dir").split("\n")
+    if Path(git_dir, "MERGE_HEAD").exists():
+        return "a merge is under way"
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(shutil.copy2(f"{git_dir}/index", scratch))
+        staged = Worktree(repo, repo.checkout).git("write-tree", index=index)
+    merged = merge_code(repo, trees.tree_of(repo, parent), staged, trees.tree_of(repo, commit))
+    edits = {each.path: each.new for each in trees.changes(repo, staged, merged.tree)}
+    if not merged.clean:
+        # Most likely the agent staged a draft. In case it was the user, the index is kept.
+        repo.git("update-ref", f"refs/prizm/index-before/{commit}", staged)
+        for each in trees.changes(repo, parent, commit):
+            if each.path in merged.conflicts:
+                edits[each.path] = each.new
+    # The index first: a second try finds nothing left to do there.
+    listing = os.fsencode(trees.index_info(edits, len(commit)))
+    done = run_git(repo.checkout, "update-index", "-z", "--index-info", stdin=listing)
+    if done.returncode == 0:
+        moving = ("update-ref", "-m", "prizm: land", f"refs/heads/{branch}", commit, parent)
+        done = run_git(repo.checkout, *moving)
     return None if done.returncode == 0 else complaint(done)
 
 

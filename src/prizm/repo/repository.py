@@ -47,6 +47,14 @@ class Repository(Struct, frozen=True):
     def git(self, *args: str, stdin: str = "") -> str:
         return git(self.checkout, *args, stdin=stdin)
 
+    def relative(self, path: Path) -> str:
+        """A path that the user gave, as git names it."""
+        whole = Path(os.path.abspath(path))
+        whole = whole.parent.resolve() / whole.name
+        if not whole.is_relative_to(self.checkout):
+            raise PrizmError(f"{path} is outside {self.checkout}.", remedy="name a path inside it.")
+        return whole.relative_to(self.checkout).as_posix()
+
     def current_branch(self) -> str | None:
         ref = ask_git(self.checkout, "symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from prizm.files import write_atomically
 from prizm.lifecycle import KIT
 from prizm.lifecycle.events import Snapshot
 from prizm.repo import trees
@@ -54,6 +55,12 @@ class Snapshots:
 
     def take(self, base: str, left_out: Iterable[str], message: str) -> Snapshot:
         """Read the files, and commit them to the branch if they are new to it."""
+        tree, strays = self.read(base, left_out)
+        self._save(base, tree, message)
+        return snapshot_of(self.repo, base, tree, strays)
+
+    def read(self, base: str, left_out: Iterable[str]) -> tuple[str, list[str]]:
+        """The files as a tree, and the folders whose content no tree can hold."""
         worktree, index = self.worktree, self.index
         (self.scratch / "index.lock").unlink(missing_ok=True)
         # `copy2` keeps the mtime, by which git knows which entries it can trust.
@@ -67,10 +74,8 @@ class Snapshots:
             adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
             worktree.git(*adding, stdin=files, index=index)
         tree = worktree.git("write-tree", index=index)
-        self._save(base, tree, message)
         nested_repositories = [path for path in new if path.endswith("/")]
-        strays = [*nested_repositories, *worktree.edited_submodules()]
-        return snapshot_of(self.repo, base, tree, strays)
+        return tree, [*nested_repositories, *worktree.edited_submodules()]
 
     def restore(self, snapshot: Snapshot, message: str) -> None:
         """Replace the files that `take` has just saved."""
@@ -90,10 +95,10 @@ class Snapshots:
             self.index.replace(path)
         return path
 
-    def _save(self, base: str, tree: str, message: str) -> None:
-        """Leave the worktree on its branch, with a clean status and each earlier state kept."""
-        folder = self.worktree.folder
-        found = ask_git(folder, "rev-parse", self.ref, f"{self.ref}^{{tree}}", "HEAD")
+    def save_on_branch(self, base: str, tree: str, message: str, head: str | None = None) -> None:
+        """Each earlier state stays in the branch's history, and so does all that `head` reaches."""
+        names = (self.ref, f"{self.ref}^{{tree}}", head or self.ref)
+        found = ask_git(self.worktree.folder, "rev-parse", *names)
         tip, tip_tree, head = found.split() if found else ("", "", "")
         saved = self.last_saved.read_text().split() if self.last_saved.exists() else []
         saved_commit, saved_base = saved or (base, base)
@@ -101,11 +106,15 @@ class Snapshots:
             parents = [tip, head, saved_commit, base if base != saved_base else ""]
             tip = trees.commit_tree(self.repo, tree, filter(None, parents), message)
             self.worktree.git("update-ref", self.ref, tip)
-            self.last_saved.write_text(f"{tip} {base}")
+            write_atomically(self.last_saved, f"{tip} {base}".encode())
+
+    def _save(self, base: str, tree: str, message: str) -> None:
+        """Leave the worktree on its branch, with a clean status."""
+        self.save_on_branch(base, tree, message, head="HEAD")
         git_dir = self.worktree.git_dir
         if (git_dir / "HEAD").read_text() != f"ref: {self.ref}\n":
             self.worktree.git("symbolic-ref", "HEAD", self.ref)
-        if folder == self.repo.checkout:
+        if self.worktree.folder == self.repo.checkout:
             self.worktree.git("reset", "--quiet", *self._all_but_the_users())
         else:
             shutil.copy2(self.index, git_dir / "index.prizm")

@@ -42,6 +42,11 @@ def _top_level(repo: Repository, tree: str) -> dict[str, str]:
     return {line.partition("\t")[2]: line for line in lines}
 
 
+@lru_cache(maxsize=64)
+def tree_of(repo: Repository, commit: str) -> str:
+    return repo.git("rev-parse", f"{commit}^{{tree}}")
+
+
 def kit_of(repo: Repository, tree: str) -> str | None:
     line = _top_level(repo, tree).get(KIT)
     return line.split()[2] if line and line.split()[1] == "tree" else None
@@ -98,16 +103,21 @@ def changed_paths(repo: Repository, old: str, new: str) -> list[str]:
 
 def edit_tree(repo: Repository, tree: str, edits: Mapping[str, Entry | None]) -> str:
     """`tree` with these paths set, or removed where the entry is None."""
-    gone = Entry("0", "0" * len(tree))
-    removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
-    listing = "".join(
-        f"{(entry or gone).mode} {(entry or gone).id}\t{path}\0" for path, entry in removals_first
-    )
+    listing = index_info(edits, len(tree))
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         git(repo.checkout, "read-tree", tree, env=env)
         git(repo.checkout, "update-index", "-z", "--index-info", stdin=listing, env=env)
         return git(repo.checkout, "write-tree", env=env)
+
+
+def index_info(edits: Mapping[str, Entry | None], hash_length: int) -> str:
+    """Input for `git update-index -z --index-info`."""
+    gone = Entry("0", "0" * hash_length)
+    removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
+    return "".join(
+        f"{(entry or gone).mode} {(entry or gone).id}\t{path}\0" for path, entry in removals_first
+    )
 
 
 def commit_tree(repo: Repository, tree: str, parents: Iterable[str], message: str) -> str:

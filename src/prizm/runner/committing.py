@@ -1,13 +1,25 @@
 """Makes a task's one commit with the user's hooks and signing, and lands it."""
 
 import shutil
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from prizm.errors import PrizmError, Stopped
 from prizm.gates.artifacts import clean_commit
 from prizm.gates.benches import Bench
-from prizm.lifecycle.events import AnyEvent, BaseMoved, CleanedUp, Committed, Landed, Observed, Prepared, Rebased, Reformatted, TurnFinished
+from prizm.lifecycle.events import (
+    AnyEvent,
+    BaseMoved,
+    CleanedUp,
+    Committed,
+    Landed,
+    Observed,
+    Prepared,
+    Rebased,
+    Reformatted,
+    TurnFinished,
+)
 from prizm.processes import jobs
 from prizm.records.message import commit_message, receipt_of
 from prizm.repo import landing, trees
@@ -19,6 +31,7 @@ from prizm.runner.queue import Place
 from prizm.runner.testing import move_onto_tip
 from prizm.runner.turns import reviewer_folder
 from prizm.runner.work import Work
+from prizm.runner.workspace import Workspace
 from prizm.text import tail
 
 
@@ -175,23 +188,33 @@ def edited_by_agent(repo: Repository, history: list[AnyEvent]) -> list[str]:
 
 
 def clean_up(work: Work) -> None:
-    workspace = work.workspace
+    # Where the agent edited a change of the user's, only the branch has it as they wrote it.
+    keep_branch = not work.task.landed and bool(edited_by_agent(work.repo, work.journal.events))
+    for note in tidy_up(work.workspace, keep_branch=keep_branch):
+        work.note(note)
+    work.record(CleanedUp())
+
+
+def tidy_up(workspace: Workspace, *, keep_branch: bool = False) -> Iterator[str]:
+    """Removes a landed task's workspace and branch, and yields what the user should know."""
+    task = workspace.task
+    assert task.snapshot
     workspace.local_docs.merge_back()
+    if not task.landed:
+        workspace.write_final_reports()
     # Marked first, because a removal that was cut short looks like an edit.
     removing = workspace.scratch / "removing"
     if not removing.exists() and workspace.is_entered():
-        if workspace.snapshot().code != work.snapshot.code:
+        if workspace.snapshot().code != task.snapshot.code:
             (workspace.scratch / "edited-late").touch()
         removing.touch()
     workspace.remove()
     if (workspace.scratch / "edited-late").exists():
-        work.note(f"edits made after the commit are kept on {work.task.created.branch}")
-    elif not work.task.landed and edited_by_agent(work.repo, work.journal.events):
-        work.note(f"your change as it was before is in the history of {work.task.created.branch}")
-    else:
+        yield f"edits made after the commit are kept on {task.created.branch}"
+    elif not keep_branch:
         workspace.delete_branch()
-    shutil.rmtree(reviewer_folder(work), ignore_errors=True)
-    if reviewer_folder(work).exists():
-        work.note("the reviewer's temporary folder could not be removed")
+    reviewers = reviewer_folder(workspace.repo, task)
+    shutil.rmtree(reviewers, ignore_errors=True)
+    if reviewers.exists():
+        yield "the reviewer's temporary folder could not be removed"
     workspace.snapshots.forget_index()
-    work.record(CleanedUp())

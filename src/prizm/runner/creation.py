@@ -8,16 +8,17 @@ from msgspec.structs import replace
 
 from prizm.errors import PrizmError
 from prizm.lifecycle import KIT
-from prizm.lifecycle.events import FORMAT, Created
-from prizm.lifecycle.replies import Brief
+from prizm.lifecycle.events import FORMAT, Created, Goal
+from prizm.lifecycle.replies import Brief, Kind
 from prizm.records.journal import Journal
 from prizm.records.redaction import redact
 from prizm.records.status import read_statuses
-from prizm.records.store import TaskFolder
+from prizm.records.store import Store, TaskFolder
 from prizm.repo.git import ask_git
 from prizm.repo.landing import LANDING_SUFFIX
 from prizm.repo.repository import Repository
 from prizm.runner.branch_workspace import require_clean
+from prizm.runner.checkout_workspace import require_free
 from prizm.runner.run import Run
 from prizm.text import one_line
 
@@ -45,19 +46,27 @@ def settle_base(run: Run, onto: str | None, *, continuing: bool = False) -> str:
     repo = run.repo
     base = repo.base_branch(onto)
     current = (repo.current_branch() or "").removesuffix(LANDING_SUFFIX)
-    # Inside a task's worktree, or after a kill in branch mode, the current branch is a task's.
-    owner = next((it for it in read_statuses(run.store) if it.branch == current), None)
-    if owner and not continuing:
-        raise PrizmError(
-            f"This folder is on `{current}`, which holds the unfinished work of {owner.id}.",
-            remedy=f"run `prizm resume {owner.id}`, or start from your own branch.",
-        )
-    if owner:
-        return onto or Journal(run.store.folder(owner.id).journal).task.created.base_branch
+    if not continuing:
+        _refuse_a_tasks_branch(run.store, current)
+    elif owner := _owner(run.store, current):
+        return onto or Journal(run.store.folder(owner).journal).task.created.base_branch
     if run.mode == "branch":
         require_clean(repo, run.bookkeeping)
     repo.create_branch_if_new(base)
     return base
+
+
+def _owner(store: Store, branch: str) -> str | None:
+    """Inside a task's worktree, or after a kill in branch mode, the current branch is a task's."""
+    return next((it.id for it in read_statuses(store) if it.branch == branch), None)
+
+
+def _refuse_a_tasks_branch(store: Store, branch: str) -> None:
+    if owner := _owner(store, branch):
+        raise PrizmError(
+            f"This folder is on `{branch}`, which holds the unfinished work of {owner}.",
+            remedy=f"run `prizm resume {owner}`, or start from your own branch.",
+        )
 
 
 def create_task(
@@ -72,6 +81,20 @@ def create_task(
 ) -> Journal:
     draft = Created(FORMAT, "", brief, quick, run.mode, base, "", "", model, source)
     return recreate_task(run.repo, folder, draft)
+
+
+def create_in_checkout(
+    repo: Repository, description: str, kind: Kind, *, quick: bool, goal: Goal, adopts_edits: bool
+) -> TaskFolder:
+    """A task that is worked on in the user's own checkout, on their branch."""
+    title, base, store = title_of(description), repo.base_branch(None), Store(repo)
+    require_free(repo)
+    _refuse_a_tasks_branch(store, base)
+    folder = store.folder(store.allocate_id())
+    brief = Brief(folder.path.name, kind, title, description.strip())
+    draft = Created(FORMAT, "", brief, quick, "checkout", base, "", "")
+    recreate_task(repo, folder, replace(draft, goal=goal, adopts_edits=adopts_edits))
+    return folder
 
 
 def recreate_task(repo: Repository, folder: TaskFolder, like: Created) -> Journal:

@@ -3,18 +3,16 @@
 from contextlib import suppress
 
 from prizm.errors import PrizmError, Stopped
-from prizm.gates.lanes import lane
 from prizm.gates.screen import screen
 from prizm.gates.setup import SetupFailed
-from prizm.lifecycle.events import Approved, Authority, Halted, Prepared, Started, Synced
+from prizm.lifecycle.events import Approved, Authority, Halted, Synced
 from prizm.lifecycle.rules import SETUP_FAILED, Action, Ask, Do, commit_holds, halt, next_action
 from prizm.lifecycle.task import Task
 from prizm.records.journal import Journal
 from prizm.records.store import TaskFolder
-from prizm.records.views import workspace_folder
 from prizm.runner import committing, testing, turns
 from prizm.runner.run import INTERRUPTED, Run
-from prizm.runner.work import Overtaken, Work
+from prizm.runner.work import Overtaken, Work, working
 
 WITHOUT_AGENT_SLOT = (Do.CHECK, Do.COMMIT, Do.FAST_FORWARD, Do.CLEAN_UP)
 
@@ -23,8 +21,8 @@ def drive(run: Run, folder: TaskFolder, journal: Journal) -> Task:
     """Runs the task until it has landed or stops. The caller holds its lock."""
     task = journal.task
     if not task.cleaned_up:
-        with lane(run.repo, workspace_folder(run.repo, task)) as own_lane:
-            Driver(Work(run, folder, journal, own_lane)).drive()
+        with working(run, folder, journal) as work:
+            Driver(work).drive()
     return task
 
 
@@ -37,7 +35,7 @@ class Driver:
 
     def drive(self) -> None:
         run, work, task = self.run, self.work, self.task
-        work.record(Started(run.agent.name, run.account.description, run.policy, run.authority))
+        work.start()
         try:
             self._advance()
         except Stopped:
@@ -67,10 +65,14 @@ class Driver:
         if task.snapshot and not task.landed and not task.open_turn:
             work.note(work.workspace.open())
         while (action := next_action(task)) is not Do.NOTHING:
+            if self.run.in_conversation and task.awaits_conversation:
+                return
             # A turn that is open must be ended and recorded, and a landed task tidied up.
             if self.run.should_stop() and action not in (Do.FINISH_TURN, Do.SYNC, Do.CLEAN_UP):
                 raise Stopped
-            if self.base_check is None and task.observed and not task.landed:
+            # A conversation's calls end between turns, so nothing can run beside those.
+            beside_turns = not self.run.in_conversation and "test" not in task.left_out
+            if beside_turns and self.base_check is None and task.observed and not task.landed:
                 self.base_check = testing.BaseCheck(work)
             if action in WITHOUT_AGENT_SLOT:
                 self.run.slots.release(task.id)
@@ -82,7 +84,7 @@ class Driver:
     def _is_about_to_land(self) -> bool:
         """Others build on a task in the queue, so one that will wait for a person leaves it."""
         task = self.task
-        if task.stage in ("retrospective", "commit") and task.screened:
+        if task.stage in ("retrospective", "commit") and task.screened and task.checks:
             return all(map(task.is_approved, commit_holds(task)))
         return task.stage == "test"
 
@@ -94,10 +96,7 @@ class Driver:
             case Halted():
                 work.record(self._approval_at_terminal(action) or action)
             case Do.PREPARE:
-                work.show("preparing the workspace")
-                base = work.repo.require_tip(work.queue.branch)
-                work.workspace.create(base)
-                work.record(Prepared(work.workspace.snapshot(base)))
+                work.prepare()
             case Do.FINISH_TURN:
                 turns.finish_turn(work)
             case Do.SYNC:
@@ -111,8 +110,8 @@ class Driver:
             case Do.SCREEN:
                 work.record(screen(work.repo, self.run.config, self.task))
             case Do.CHECK:
-                assert self.base_check
-                self.base_check.wait()
+                if self.base_check:
+                    self.base_check.wait()
                 testing.check(work)
             case Do.COMMIT:
                 committing.commit(work)

@@ -32,6 +32,8 @@ def worker_request(work: Work, step: Step) -> Request:
         "requirement": requirement_text(task.created.brief),
         "artifact_dir": str(work.workspace.artifact_dir),
         "base": work.snapshot.base[:12],
+        "comparison": work.workspace.comparison(),
+        "elsewhere": work.run.in_conversation and folder != work.repo.checkout and str(folder),
         "brief": not conversation.briefed,
         "explain": explain,
         "asked_already": conversation.owes == step,
@@ -69,6 +71,8 @@ def requirement_text(brief: Brief) -> str:
 
 def _model(work: Work) -> str | None:
     task, agent = work.task, work.run.config.agent
+    if work.run.in_conversation:
+        return agent.model
     models: dict[Any, str] = agent.models
     by_stage, by_kind = models.get(task.stage), models.get(task.created.brief.kind)
     return task.created.model or by_stage or by_kind or agent.model

@@ -5,10 +5,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cached_property
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from prizm.agents.base import Account, Agent
 from prizm.agents.registry import choose_agent
 from prizm.errors import PrizmError, Stopped
 from prizm.gates.checks import Checks
@@ -57,6 +59,7 @@ class Run:
         authorised_by: Literal["flag", "list"] | None,
         confirm: Confirm | None = None,
         jobs: int = 1,
+        in_conversation: bool = False,
     ) -> None:
         """Raises before anything is started if no task could succeed."""
         repo.git_version()
@@ -72,18 +75,17 @@ class Run:
         self.owner = repo.committer()
         self.authority = Authority(authorised_by, self.owner) if authorised_by else None
         self.confirm = confirm
-        self.agent = choose_agent(config.agent, repo.checkout, repo.worktrees.parent / "agents")
-        self.account = self.agent.account(own_environment())
-        if self.account.remedy:
-            cause = f"The agent {self.agent.name} cannot run: {self.account.description}."
-            raise PrizmError(cause, remedy=self.account.remedy)
+        # Then the agent is needed only as the reviewer, and the commit always waits for a person.
+        self.in_conversation = in_conversation
+        if not in_conversation:
+            self.require_agent()
         self.policy = Policy(
             config.run.max_turns_per_task,
             config.run.max_cost_per_task_usd,
-            list(config.run.approve),
+            sorted({*config.run.approve, *["commit"] * in_conversation}),
             config.run.max_attempts,
         )
-        self.checks = Checks(repo, config)
+        self.checks = Checks(repo, config, observer.notice)
         # Notified when a slot comes free or a task lands or ends.
         self.changed = threading.Condition()
         self.slots = Slots(jobs, self.changed)
@@ -94,9 +96,25 @@ class Run:
         self.lock = threading.Lock()
         self.spent_usd = 0.0
         self.paused_until = 0.0
+        # A push or pull request was asked for and not made, so the run must not exit with 0.
+        self.left_unpublished = False
         # A plain attribute, because a signal handler must not take a lock.
         self.stop: Stop | None = None
         self._queues: dict[str, MergeQueue] = {}
+
+    @cached_property
+    def agent(self) -> Agent:
+        cache = self.repo.worktrees.parent / "agents"
+        return choose_agent(self.config.agent, self.repo.checkout, cache)
+
+    @cached_property
+    def account(self) -> Account:
+        return self.agent.account(own_environment())
+
+    def require_agent(self) -> None:
+        if self.account.remedy:
+            cause = f"The agent {self.agent.name} cannot run: {self.account.description}."
+            raise PrizmError(cause, remedy=self.account.remedy)
 
     @property
     def mode(self) -> Literal["worktree", "branch"]:

@@ -13,6 +13,7 @@ from prizm.files import write_atomically
 from prizm.lifecycle import DOCS
 from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinished, TurnStarted
 from prizm.lifecycle.replies import Failure, Reply, Step, Usage
+from prizm.lifecycle.task import Task
 from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
 from prizm.project.docs import problems
 from prizm.records.redaction import redact_file
@@ -20,6 +21,7 @@ from prizm.records.store import TaskFolder
 from prizm.repo import trees
 from prizm.repo.git import own_environment
 from prizm.repo.push_block import without_push
+from prizm.repo.repository import Repository
 from prizm.repo.snapshots import snapshot_of
 from prizm.runner.people import TURN_VARIABLE
 from prizm.runner.requests import worker_request
@@ -64,17 +66,22 @@ def _no_reviewer(work: Work) -> str | None:
     return None
 
 
+def wait_for_an_agent(work: Work) -> None:
+    run, task = work.run, work.task
+    if task.stage == "retrospective":
+        run.slots.take_now(task.id)
+    else:
+        run.slots.take(task.id, work.started_at, run.should_stop)
+    run.wait_until_a_turn_may_start()
+
+
 def ask(work: Work, step: Step) -> None:
     run, task = work.run, work.task
     is_reviewer = step == "independent_review"
     if is_reviewer and (reason := _no_reviewer(work)):
         work.record(Downgraded(reason))
         return
-    if step == "retrospective":
-        run.slots.take_now(task.id)
-    else:
-        run.slots.take(task.id, work.started_at, run.should_stop)
-    run.wait_until_a_turn_may_start()
+    wait_for_an_agent(work)
     if not work.workspace.in_place:
         work.note(work.workspace.open())
     try:
@@ -136,13 +143,13 @@ def _heed_account(run: Run, error: Failure) -> None:
         run.request_stop(Stop("auth", cause, "log in again or add credit.", at_once=False))
 
 
-def reviewer_folder(work: Work) -> Path:
-    return work.repo.worktrees / "reviewers" / work.task.created.uid
+def reviewer_folder(repo: Repository, task: Task) -> Path:
+    return repo.worktrees / "reviewers" / task.created.uid
 
 
 def _turn(work: Work, request: Request, folder: Path) -> Turn:
     if request.role == "reviewer":
-        cwd, env = reviewer_folder(work) / work.task.review_stage, own_environment()
+        cwd, env = reviewer_folder(work.repo, work.task) / work.task.review_stage, own_environment()
         cwd.mkdir(parents=True, exist_ok=True)
     else:
         cwd, env = work.workspace.folder, work.workspace.lane.environment()

@@ -1,11 +1,24 @@
 """One task in the hands of one run."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from prizm.gates.lanes import Lane, lane
-from prizm.lifecycle.events import AnyEvent, Mode, Noted, Observed, Snapshot
+from prizm.gates.verdict import Candidate, judge
+from prizm.lifecycle.events import (
+    AnyEvent,
+    Checked,
+    CheckRun,
+    Mode,
+    Moved,
+    Noted,
+    Observed,
+    Prepared,
+    Snapshot,
+    Started,
+)
+from prizm.lifecycle.task import CONVERSATION
 from prizm.records.journal import Journal
 from prizm.records.redaction import redact
 from prizm.records.store import TaskFolder
@@ -50,6 +63,22 @@ class Work:
             self.views.refresh()
             self.run.observer.event(self.task, stored)
 
+    def start(self) -> None:
+        run, task = self.run, self.task
+        if not run.in_conversation:
+            self.record(Started(run.agent.name, run.account.description, run.policy, run.authority))
+        elif task.agent != CONVERSATION or task.halt or task.observed:
+            # Not after a submitted answer, where starting again would repeat the checks.
+            self.record(Started(CONVERSATION, "the conversation's own account", run.policy))
+        if task.worker and not task.landed:
+            self.record(Moved(None, task.agent, "its own account"))
+
+    def prepare(self, base: str | None = None) -> None:
+        self.show("preparing the workspace")
+        base = base or self.repo.require_tip(self.queue.branch)
+        self.workspace.create(base)
+        self.record(Prepared(self.workspace.snapshot(base)))
+
     def observe(self, *, with_final_reports: bool = False) -> bool:
         """Record the workspace as it is. True if a person has changed it in a way that matters."""
         task, workspace = self.task, self.workspace
@@ -63,6 +92,21 @@ class Work:
             Observed(workspace.snapshot(), documents if documents != task.documents else None)
         )
         return (task.change, task.plan) != before or task.screened is None
+
+    def check_base(self, tree: str, base: str, should_stop: Callable[[], bool]) -> list[CheckRun]:
+        return self.run.checks.run_all(
+            tree, [], lambda: self.workspace.lease(tree, base, should_stop), should_stop
+        )
+
+    def judge(self, onto: str, tree: str, tip: str, should_stop: Callable[[], bool]) -> Checked:
+        candidate = Candidate(
+            self.task,
+            onto,
+            tree,
+            lambda it: self.workspace.lease(it, tip, should_stop),
+            should_stop,
+        )
+        return judge(self.run.checks, candidate)
 
     def note(self, text: str | None) -> None:
         if text:

@@ -26,6 +26,8 @@ from prizm.runner.local_docs import LocalDocs
 
 DOCUMENT_NAMES = ("spec.md", "plan.md")
 REPORT_NAMES = ("review-report.md", "test-report.md")
+# In the git folder of a worktree that a cluster's coordinator made, where no agent was to work.
+NOT_SET_UP = "prizm-not-set-up"
 
 
 class Workspace:
@@ -61,6 +63,7 @@ class Workspace:
     def open(self) -> str | None:
         """Make a prepared task's workspace usable. Returns what the user should know, if any."""
         if self.is_entered():
+            self._finish_setup()
             return None
         snapshot = self.task.snapshot
         assert snapshot
@@ -74,6 +77,12 @@ class Workspace:
         self._check_out(self.repo.tip(self.task.created.branch) or snapshot.base, snapshot.tree)
         self.write_artifacts(documents=True)
         return note
+
+    def _finish_setup(self) -> None:
+        if (marker := self.worktree.git_dir / NOT_SET_UP).exists():
+            tree = self.snapshot().tree
+            setup.provide(self.worktree, tree, self.config, self.lane, self.should_stop)
+            marker.unlink()
 
     def is_entered(self) -> bool:
         """Whether the folder holds this task's work right now."""
