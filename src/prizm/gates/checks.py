@@ -1,20 +1,21 @@
 """Runs the project's checks on one tree. A pass is remembered, so no tree is checked twice."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from prizm.errors import Stopped
 from prizm.files import read_tail, write_atomically
+from prizm.gates import runners
 from prizm.gates.benches import Bench
-from prizm.gates.runners import no_tests_ran
+from prizm.gates.results import Check, Result, is_red, weigh
+from prizm.gates.traffic import Traffic
 from prizm.lifecycle.events import CheckRun
 from prizm.processes import jobs
 from prizm.project.config import Config
@@ -22,73 +23,107 @@ from prizm.project.stack import detect_test
 from prizm.repo.repository import Repository
 from prizm.text import tail
 
+__all__ = ["Check", "Checks", "Lease", "is_red"]
+
 # The shell's statuses for a program that is missing or not executable.
 UNSTARTABLE = (126, 127)
 MAX_OUTPUT_READ = 16 * 2**20
 
 Lease = Callable[[], AbstractContextManager[Bench]]
-
-
-class Check(Struct, frozen=True):
-    name: str
-    command: str
-    cwd: str = "."
-
-
-def is_red(run: CheckRun) -> bool:
-    return run.outcome not in ("passed", "no_tests")
+ShouldStop = Callable[[], bool]
 
 
 class Checks:
-    def __init__(self, repo: Repository, config: Config) -> None:
+    def __init__(
+        self, repo: Repository, config: Config, notice: Callable[[str], None] = lambda text: None
+    ) -> None:
         self.repo = repo
         self.config = config
+        self.notice = notice
         self.test_command = config.checks.test or detect_test(repo.checkout)
-        self.capacity = threading.Semaphore(config.checks.jobs)
+        self.traffic = Traffic(config.checks.jobs)
+        # For this process only, and never in place of a run: the cause may be put right.
+        self._reds: dict[Path, Result] = {}
 
     def run_all(
-        self, tree: str, changed: Sequence[str], lease: Lease, should_stop: Callable[[], bool]
+        self, tree: str, changed: Sequence[str], lease: Lease, should_stop: ShouldStop
     ) -> list[CheckRun]:
+        chosen = self.chosen(changed, lease, should_stop)
+        return [result.run for result in self.settle(tree, chosen, lease, should_stop)]
+
+    def chosen(self, changed: Sequence[str], lease: Lease, should_stop: ShouldStop) -> list[Check]:
         """The test command, and the extra checks that `changed` calls for."""
-        with ExitStack() as stack:
-            benches: list[Bench] = []
-
-            def bench() -> Bench:
-                if not benches:
-                    stack.enter_context(self._turn_to_run(should_stop))
-                    benches.append(stack.enter_context(lease()))
-                return benches[0]
-
+        command = self.test_command
+        if not command:
             # A project with no tests yet gets its command from the change that adds them.
-            command = self.test_command or detect_test(bench().worktree.folder)
-            chosen = [Check("test", command)] if command else []
-            chosen += [
-                Check(extra.name, extra.command, extra.cwd)
-                for extra in self.config.checks.extra
-                if not extra.paths or any(_matches(path, extra.paths) for path in changed)
-            ]
-            return [
-                self._remembered(tree, check) or self._run(tree, check, bench(), should_stop)
-                for check in chosen
-            ]
+            with self.traffic.enter(should_stop), lease() as bench:
+                command = detect_test(bench.worktree.folder)
+        extras = [
+            Check(extra.name, extra.command, extra.cwd)
+            for extra in self.config.checks.extra
+            if not extra.paths or any(_matches(path, extra.paths) for path in changed)
+        ]
+        return [Check("test", command), *extras] if command else extras
 
-    @contextmanager
-    def _turn_to_run(self, should_stop: Callable[[], bool]) -> Iterator[None]:
-        while not self.capacity.acquire(timeout=0.05):
-            if should_stop():
-                raise Stopped
-        try:
-            yield
-        finally:
-            self.capacity.release()
+    def settle(
+        self, tree: str, checks: Sequence[Check], lease: Lease, should_stop: ShouldStop
+    ) -> list[Result]:
+        """A failure counts only if it happens again with no other suite running."""
+        results = {check: known for check in checks if (known := self._passed(tree, check))}
+        if due := [check for check in checks if check not in results]:
+            with self.traffic.enter(should_stop) as mine, lease() as bench:
+                firsts = [self._run(check, bench, should_stop) for check in due]
+            for first in firsts:
+                result = self._confirm(replace(first, crowded=mine.crowded), lease, should_stop)
+                results[first.check] = self._remember(tree, result)
+        return [results[check] for check in checks]
+
+    def run_alone(
+        self, check: Check, lease: Lease, should_stop: ShouldStop, only: Result | None = None
+    ) -> Result:
+        """One fresh run: of just what failed in `only`, where the runner allows."""
+        # A lease of its own, so that nothing which an earlier run left can help.
+        with self.traffic.enter(should_stop, alone=True), lease() as bench:
+            return self._run(check, bench, should_stop, only)
+
+    def known(self, tree: str, check: Check) -> Result | None:
+        return self._passed(tree, check) or self._reds.get(self._memory(tree, check))
+
+    def learn(self, tree: str, result: Result) -> None:
+        """Take in what another machine's run showed."""
+        if self.known(tree, result.check) is None or not result.run.cached:
+            self._remember(tree, result)
+
+    def _confirm(self, first: Result, lease: Lease, should_stop: ShouldStop) -> Result:
+        outcome = first.run.outcome
+        # A second wait for the time limit is worth it only if load may have caused the first.
+        if outcome != "failed" and not (outcome == "timeout" and first.crowded):
+            return first
+        again = self.run_alone(first.check, lease, should_stop, only=first)
+        if again.narrowed and not set(first.failed) & set(again.failed):
+            # A test that an earlier one breaks also passes by itself, and would stay red for good.
+            again = self.run_alone(first.check, lease, should_stop)
+        result = weigh(first, again)
+        if first.crowded and not result.red and self.traffic.capacity > 1:
+            self.traffic.capacity = 1
+            self.notice(
+                f"`{first.check.command}` failed beside another suite and passed alone, so "
+                "suites now run one at a time. To start that way, set [checks] jobs = 1."
+            )
+        return result
 
     def _run(
-        self, tree: str, check: Check, bench: Bench, should_stop: Callable[[], bool]
-    ) -> CheckRun:
+        self, check: Check, bench: Bench, should_stop: ShouldStop, only: Result | None = None
+    ) -> Result:
+        folder, reports = bench.worktree.folder / check.cwd, bench.worktree.git_dir / "prizm-tests"
+        env = bench.lane.environment()
+        narrowed = only and runners.rerun_failed(check.command, only.tests, folder, env)
+        command, env = narrowed or (check.command, env)
+        command, env = runners.instrument(command, folder, env, reports)
         job = jobs.Job(
-            argv=["sh", "-c", check.command],
-            cwd=bench.worktree.folder / check.cwd,
-            env=bench.lane.environment(),
+            argv=["sh", "-c", command],
+            cwd=folder,
+            env=env,
             timeout=self.config.checks.timeout,
             merge_stderr=True,
             locks=bench.locks,
@@ -97,23 +132,40 @@ class Checks:
         if done.exit.ending == "stopped":
             raise Stopped
         output, code = read_tail(done.folder / "stdout", MAX_OUTPUT_READ), done.exit.code
-        run = CheckRun(check.name, check.command, "passed", check.cwd, code, done.exit.seconds)
+        tests = runners.read_results(output, reports) or runners.TestResults()
+        run = CheckRun(
+            check.name, check.command, "passed", check.cwd, code, done.exit.seconds, tests.summary
+        )
         if done.exit.ending == "timeout":
-            return replace(run, outcome="timeout", output=tail(output))
-        if code is not None and no_tests_ran(code, output):
-            return replace(run, outcome="no_tests")
-        if code != 0:
-            outcome = "unstartable" if code in UNSTARTABLE else "failed"
-            return replace(run, outcome=outcome, output=tail(output))
-        write_atomically(self._memory(tree, check), msgspec.json.encode(run))
-        return run
+            run = replace(run, outcome="timeout", output=tail(output))
+        elif code is not None and not tests.ran and runners.no_tests_ran(code, output):
+            run = replace(run, outcome="no_tests")
+        elif code != 0:
+            shown = tail(runners.without_passes(output))
+            run = replace(
+                run, outcome="unstartable" if code in UNSTARTABLE else "failed", output=shown
+            )
+        return Result(check, run, tests, narrowed=bool(narrowed))
 
-    def _remembered(self, tree: str, check: Check) -> CheckRun | None:
+    def _remember(self, tree: str, result: Result) -> Result:
+        memory = self._memory(tree, result.check)
+        if result.run.outcome != "passed":
+            self._reds[memory] = result
+            return result
+        if (earlier := self._reds.pop(memory, None)) and earlier.failed:
+            # Asking again until it passes must not make a flaky test look sound.
+            flaky = list(dict.fromkeys(result.flaky + earlier.failed))
+            result = result.with_flaky(flaky, crowded=False)
+        write_atomically(memory, zlib.compress(msgspec.json.encode(result), 1))
+        return result
+
+    def _passed(self, tree: str, check: Check) -> Result | None:
         try:
-            run = msgspec.json.decode(self._memory(tree, check).read_bytes(), type=CheckRun)
-        except (FileNotFoundError, msgspec.DecodeError):
+            stored = zlib.decompress(self._memory(tree, check).read_bytes())
+            result = msgspec.json.decode(stored, type=Result)
+        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
             return None
-        return replace(run, cached=True)
+        return replace(result, run=replace(result.run, cached=True))
 
     def _memory(self, tree: str, check: Check) -> Path:
         key = msgspec.json.encode([tree, check, self.config.workspace])

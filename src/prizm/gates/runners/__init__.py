@@ -27,6 +27,7 @@ __all__ = [
     "no_tests_ran",
     "read_results",
     "rerun_failed",
+    "without_passes",
 ]
 
 
@@ -58,6 +59,8 @@ ANOTHER_RUNNER_RAN = (
     r"(?m)^(?! *Test (Suites:|Files)).{0,80}?"
     r"\b[1-9]\d*(% tests| tests?)? (passed|passing|examples?,)"
 )
+# What Go, Cargo and unittest print for each test once they are asked to name them.
+PASSING_LINE = r"(?m)^(=== (RUN|PAUSE|CONT) .*| *--- PASS: .*|PASS|.* \.\.\. ok)\n"
 
 
 def is_test_file(path: str, extra: Sequence[str] = ()) -> bool:
@@ -127,6 +130,11 @@ def rerun_failed(
             narrowed = f"{step.text.strip()} {shlex.join([*separator, *selection])}"
             return (narrowed, dict(env)) if len(narrowed) <= LONGEST_SELECTION else None
     return None
+
+
+def without_passes(output: str) -> str:
+    """Otherwise the tests that came after a failure would push it out of the output's tail."""
+    return re.sub(PASSING_LINE, "", output)
 
 
 def _plain(output: str) -> str:

@@ -23,9 +23,7 @@ class Step:
     @property
     def words(self) -> list[str]:
         """From the program's bare name onwards."""
-        words = shlex.split(self.text)
-        wrappers = re.match(WRAPPERS, "".join(re.sub(r"\s", "_", word) + " " for word in words))
-        words = words[wrappers[0].count(" ") if wrappers else 0 :]
+        words = without_wrappers(shlex.split(self.text))
         return [words[0].rpartition("/")[2], *words[1:]] if words else []
 
     def append(self, *arguments: str) -> None:
@@ -66,6 +64,11 @@ def split_steps(command: str) -> list[Step]:
     if not re.fullmatch(f"{PLAIN_STEP}(?:&&{PLAIN_STEP})*", command):
         return []
     return [Step(text) for text in re.findall(PLAIN_STEP, command)]
+
+
+def without_wrappers(words: list[str]) -> list[str]:
+    wrappers = re.match(WRAPPERS, "".join(re.sub(r"\s", "_", word) + " " for word in words))
+    return words[wrappers[0].count(" ") if wrappers else 0 :]
 
 
 def runs_module(words: list[str], module: str) -> bool:

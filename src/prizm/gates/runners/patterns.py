@@ -1,17 +1,19 @@
-"""Gitignore-style patterns, without negation."""
+"""Gitignore-style patterns. The last one that matches decides, and `!` makes it an exception."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 
-def matches(path: str, patterns: Iterable[str]) -> bool:
+def matches(path: str, patterns: Sequence[str]) -> bool:
     parts = path.split("/")
-    for pattern in patterns:
+    for written in reversed(patterns):
+        pattern = written.strip().removeprefix("!")
+        pattern = pattern[1:] if pattern.startswith("./") else pattern
         wanted = pattern.strip("/").split("/")
         anywhere = [] if "/" in pattern.rstrip("/") else ["**"]
         inside = ["*"] if pattern.endswith("/") else []
         if _starts_with(parts, anywhere + wanted + inside):
-            return True
+            return not written.strip().startswith("!")
     return False
 
 

@@ -36,6 +36,15 @@ class TestResults(Struct, frozen=True):
     failures_stand_alone: bool = False
     runners: list[str] = []
 
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def summary(self) -> str:
+        counts = {"failed": self.failed, "passed": self.passed, "skipped": self.skipped}
+        return ", ".join(f"{number} {word}" for word, number in counts.items() if number)
+
 
 @dataclass
 class Reports:
