@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from prizm.agents.proofs import CAPABILITIES
+from prizm.repo.push_block import TRANSPORT, without_push
+from prizm.repo.repository import Repository
 from support.agent_clis import AGENT_CLIS, wrapper
 from support.agent_clis.base import KEY, Extras
 from support.agent_clis.bench import DONE
@@ -39,9 +41,13 @@ def test_a_worker_edits_runs_a_command_and_is_resumed(bench):
     extras = Extras(bench.folder / "traces")
     cli.add_extras(bench.home, extras)
     plan = workspace / ".prizmkit/specs/plan.md"
+    bench.git(bench.folder, "init", "--bare", "origin.git")
+    bench.git(workspace, "remote", "add", "origin", bench.folder / "origin.git")
+    bench.env = without_push(Repository.find(workspace), bench.env)
+    command = "cp .prizmkit/specs/plan.md copy.txt && git status && sleep 0.3"
     script = [
         cli.write_file(plan, "a plan\n"),
-        cli.run_command("cp .prizmkit/specs/plan.md copy.txt && git status && sleep 0.3"),
+        cli.run_command(f"{command}; sh -c 'git push origin HEAD' 2>&1; true"),
         DONE,
     ]
 
@@ -52,6 +58,7 @@ def test_a_worker_edits_runs_a_command_and_is_resumed(bench):
     left = bench.git(workspace, "status", "--porcelain", "--ignored", "-uall").splitlines()
     assert sorted(left) == ["?? .prizmkit/specs/plan.md", "?? copy.txt", "?? notes.txt"]
     assert "On branch dev/task" in bench.sent_text
+    assert TRANSPORT in bench.sent_text and not bench.git(bench.folder / "origin.git", "branch")
     assert any("cp .prizmkit" in line and len(line) <= 200 for line in bench.activity)
     assert_nothing_was_expanded(bench)
     # These are what the reviewer's test must not see.

@@ -26,6 +26,7 @@ from prizm.agents.queries import query
 from prizm.agents.user_settings import REVIEWER_SYSTEM_PROMPT
 from prizm.lifecycle.replies import Failure, Reply, Usage
 from prizm.processes.jobs import Finished
+from prizm.repo.push_block import with_numbered_block
 from prizm.text import one_line
 
 ALWAYS = "-p --verbose --input-format stream-json --output-format stream-json"
@@ -66,6 +67,8 @@ class Claude(ProbedAgent):
             variables, login = settings.for_reviewer(env, self.checkout)
             return self._launch(turn, env | variables, login)
         prepare_workspace(turn, self.checkout)
+        # Its sandbox replaces GIT_CONFIG_PARAMETERS.
+        env = with_numbered_block(env)
         return self._launch(turn, env, settings.for_worker(turn, self.checkout, self.config))
 
     def launch_against(self, turn: Turn, url: str) -> Launch:

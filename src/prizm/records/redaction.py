@@ -7,9 +7,10 @@ exact values in this process's environment and in the project's own secret files
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ _SECRET_NAME = r"(?i)(key|key_base|token|secret|pass|password|passwd|passphrase|
 _SETTING = r"""(?m)([\w-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|(\S+))"""
 # Journal fields that name things. Redacting one would lose a file, a commit or a conversation.
 _NAMES = {
-    *("event", "id", "uid", "title", "session", "model", "source", "subject"),
+    *("event", "id", "uid", "title", "session", "model", "source", "subject", "worker"),
     *("branch", "base_branch", "artifact_dir", "base", "tree", "code", "commit"),
     *("path", "paths", "files", "strays", "put_back", "shown", "needed_test_changes"),
 }
@@ -85,17 +86,17 @@ def redact(text: str) -> str:
     return re.sub(_ASSIGNED, _hide_if_named_secret, text)
 
 
-def redact_fields(value: Any) -> Any:
+def redact_fields(value: Any, hide: Callable[[str], str] = redact) -> Any:
     """The same for decoded JSON."""
     if isinstance(value, dict):
         # No comprehension: its extra frame would halve how deeply an agent's answer can nest.
         fields = {}
         for key, item in value.items():
-            fields[key] = item if key in _NAMES else redact_fields(item)
+            fields[key] = item if key in _NAMES else redact_fields(item, hide)
         return fields
     if isinstance(value, list | tuple):
-        return list(map(redact_fields, value))
-    return redact(value) if isinstance(value, str) else value
+        return list(map(redact_fields, value, repeat(hide)))
+    return hide(value) if isinstance(value, str) else value
 
 
 def redact_bytes(content: bytes) -> bytes:
@@ -108,6 +109,7 @@ def redact_file(path: Path) -> None:
         if all(redact_bytes(chunk) == chunk for chunk in _chunks(path)):
             return
         draft = path.with_name(f".{path.name}.prizm-tmp")
+        draft.touch(path.stat().st_mode & 0o777)
         with draft.open("wb") as output:
             output.writelines(map(redact_bytes, _chunks(path)))
         draft.replace(path)

@@ -2,12 +2,13 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 
 from prizm.repo.git import ask_git, records
 from prizm.repo.repository import Repository
 
-# Not GIT_CONFIG_KEY_n: agents hide variables named like a key from their tools, which breaks git.
+# Not GIT_CONFIG_KEY_n: an agent that hides variables named like a key would break git.
 VARIABLE = "GIT_CONFIG_PARAMETERS"
 # git shows this name when it refuses.
 TRANSPORT = "push-from-a-prizm-turn"
@@ -31,6 +32,18 @@ def without_push(repo: Repository, env: Mapping[str, str]) -> dict[str, str]:
     settings += [(f"url.{TRANSPORT}::.insteadOf", url) for url in push_urls]
     added = [f"{_quoted(key)}={_quoted(value)}" for key, value in settings]
     return {**env, VARIABLE: " ".join(filter(None, [env.get(VARIABLE), *added]))}
+
+
+def with_numbered_block(env: Mapping[str, str]) -> dict[str, str]:
+    """Repeats the block in git's other variables, for an agent that overwrites ours."""
+    numbered = dict(env)
+    for setting in shlex.split(env.get(VARIABLE, "")):
+        key, _, value = setting.partition("=")
+        if TRANSPORT in key:
+            at = int(numbered.get("GIT_CONFIG_COUNT") or 0)
+            numbered |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+            numbered["GIT_CONFIG_COUNT"] = str(at + 1)
+    return numbered
 
 
 def _spellings(repo: Repository, url: str) -> Iterator[str]:
