@@ -21,6 +21,11 @@ def one_line(text: str, limit: int = 2000) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def without_mentions(text: str) -> str:
+    """An invisible joiner keeps `@everyone` and `<!channel>` from calling anyone."""
+    return re.sub(r"@|<(?=[!#])", "\\g<0>\u2060", text)
+
+
 def tail(text: str, limit: int = 4000) -> str:
     """The end of a program's output, where its verdict is."""
     text = printable(text[-4 * limit :]).strip()

@@ -3,12 +3,19 @@
 import re
 from collections.abc import Mapping
 
-from prizm.text import one_line, printable
+from prizm.text import one_line, printable, without_mentions
 
 
 def inline(value: object) -> str:
     text = one_line(str(value), 4000).replace("<", "&lt;").replace("](", "]\\(")
     return text.replace("## ", "#\\# ") or "none given"
+
+
+def literal(text: str) -> str:
+    """For a forge, where text could also link, format, notify people or close an issue."""
+    line = re.sub(r"\s+", " ", printable(text))
+    unlinked = re.sub(r"(?i)(?<=:)(?=//)|(?<=www)(?=\.)|(?<=#)|(?<=gh-)", "\u2060", line)
+    return re.sub(r"[\\`*_~\[\]<>|&$#]", r"\\\g<0>", without_mentions(unlinked))
 
 
 def section(heading: str, fields: Mapping[str, object]) -> str:

@@ -35,8 +35,25 @@ class RunTask(Struct):
     title: str
     base: str
     turns: int = 0
+    tokens: int = 0
     cost_usd: float = 0.0
     landed: bool = False
+
+    def add(self, more: "RunTask") -> None:
+        self.turns += more.turns
+        self.tokens += more.tokens
+        self.cost_usd += more.cost_usd
+        self.landed |= more.landed
+
+
+class Publication(Struct, frozen=True):
+    done: bool
+    # What was published, or why it was not and what to do.
+    text: str
+    pull_request: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.pull_request or ''}".strip()
 
 
 class RunRecord(Struct, kw_only=True):
@@ -58,10 +75,8 @@ class RunRecord(Struct, kw_only=True):
     # As in a list run's last line. Without an end, `running` or `killed`.
     stopped_reason: str = ""
     cause: str = ""
-    # What was published, or why it was not.
-    publication: str = ""
-    # None until it is tried.
-    published: bool | None = None
+    # By branch: the latest attempt to publish what this run landed there.
+    publications: dict[str, Publication] = {}
 
     @property
     def spent_usd(self) -> float:
@@ -93,9 +108,7 @@ class RunLog:
             if known is share:
                 self.record.tasks.append(share)
             else:
-                known.turns += share.turns
-                known.cost_usd += share.cost_usd
-                known.landed |= share.landed
+                known.add(share)
             _append(self._path, {"tasks": [known]})
 
     def close(self) -> None:
