@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import tomllib
 
 from prizm.files import is_locked
 from support.project import PRIZM, runs, wait_until
@@ -177,3 +178,12 @@ def test_old_releases_go_but_never_data(local, project):
     assert [path.name for path in first.iterdir()] == ["forgotten.db"]
     assert "Kept what r1-" in said[2]
     assert len((local.folder / "current/my data/seen").read_text().split()) == 4
+
+
+def test_the_proposal_for_a_procfile_works_as_it_is(local, project):
+    project.commit({"Procfile": "web: exec python3 -S service.py\r\n"})
+    proposed = tomllib.loads(project.prizm("deploy", "discover").stdout)["deploy"]["local"]
+    local.configure(**proposed | {"ports": [local.port]})
+    local.deploy("one")
+    local.deploy("two")
+    assert local.greeting() == "two"

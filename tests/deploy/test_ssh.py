@@ -2,7 +2,6 @@ import signal
 
 import psutil
 
-from support.project import wait_until
 from support.sample_service import START, greeting_at
 
 
@@ -54,17 +53,25 @@ def test_the_server_holds_the_lock_and_a_command_that_is_cut_short_ends_there(re
     assert remote.greeting() == "one" and has_ended(remote.held_pid)
 
 
-def test_after_a_lost_connection_rollback_undoes_the_half_switch(remote):
+def test_after_a_lost_connection_prizm_connects_again_and_undoes_the_half_switch(remote):
     remote.deploy("one")
     cut = remote.hold_at("switch", "true")
+    assert (remote.greeting(), remote.current()) == ("held", "r2")
+
     children = psutil.Process(cut.pid).children()
     next(it for it in children if "-oControlMaster=yes" in it.cmdline()).kill()
-    assert "was lost" in cut.communicate()[1] and cut.returncode == 1
-    wait_until(lambda: has_ended(remote.held_pid))
-    assert remote.greeting() == "held"
+    assert "rolled back: the connection was lost" in cut.communicate()[1]
+    assert (cut.returncode, remote.greeting(), remote.current()) == (1, "one", "r1")
+    assert has_ended(remote.held_pid)
 
-    remote.prizm("rollback", "--yes")
-    assert (remote.greeting(), remote.current()) == ("one", "r1")
+
+def test_a_switch_that_does_nothing_is_found_out(remote):
+    public = f"http://127.0.0.1:{remote.port}/health"
+    remote.configure(ports=[remote.port, remote.other_port], switch="true", verify=public)
+    remote.deploy("one", names_release=False)
+    remote.configure(health_timeout=3)
+    assert "rolled back: `verify` did not pass" in remote.deploy("two", 1, names_release=False)
+    assert (remote.greeting(), greeting_at(remote.other_port)) == ("one", None)
 
 
 def test_an_unknown_host_key_is_refused_whatever_the_ssh_configuration_says(remote, sshd):

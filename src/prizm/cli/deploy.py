@@ -31,6 +31,12 @@ class DeployGroup(click.Group):
             args = [DEFAULT_COMMAND, *args]
         return super().parse_args(ctx, args)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        return "" if name == DEFAULT_COMMAND else name, command, rest
+
 
 @click.group(cls=DeployGroup, options_metavar="", subcommand_metavar="[COMMAND] [TARGET] [OPTIONS]")
 def deploy() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,9 @@ from prizm.repo.git import ask_git
 
 COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 FILL_IN = ""
+# The service inherits the lock on its id, so that `stop` never signals a stale one.
+IN_BACKGROUND = "(flock -n 3 || exit 0; setsid sh -c {} & echo $! >service.pid) 3>>service.pid"
+STOP_BACKGROUND = "flock -n service.pid true || kill -s TERM -- -$(cat service.pid)"
 
 
 class Proposal(Struct, frozen=True):
@@ -33,7 +37,7 @@ class Proposal(Struct, frozen=True):
 def propose(checkout: Path) -> list[Proposal]:
     """The SSH target is always among them, and last."""
     slug = re.sub(r"[^a-z0-9]+", "-", checkout.name.lower()).strip("-") or "app"
-    return [*_containers(checkout, slug), *_platforms(checkout), _server(checkout, slug)]
+    return [*_containers(checkout, slug), *_platforms(checkout), *_processes(checkout, slug)]
 
 
 def _containers(checkout: Path, slug: str) -> Iterator[Proposal]:
@@ -86,18 +90,31 @@ def _platforms(checkout: Path) -> Iterator[Proposal]:
         yield Proposal("make", "Found a `deploy` target in the Makefile.", "make", own)
 
 
-def _server(checkout: Path, slug: str) -> Proposal:
-    keys: dict[str, object] = {"ssh": FILL_IN, "folder": f"~/{slug}", "ports": [8000]}
-    keys["shared"] = _local_files(checkout, ".env")
-    if re.search(r'"start"\s*:', _read(checkout / "package.json")):
+def _processes(checkout: Path, slug: str) -> Iterator[Proposal]:
+    web = re.search(r"(?m)^web:[ \t]*(\S.*)", _read(checkout / "Procfile"))
+    is_node = bool(re.search(r'"start"\s*:', _read(checkout / "package.json")))
+    command = web[1].strip() if web else "npm start" if is_node else None
+    build, prefix = [], ""
+    if is_node:
         install = "npm ci" if (checkout / "package-lock.json").exists() else "npm install"
-        keys["build"] = f"{install} && npm run build --if-present"
-        keys["start"] = f"pm2 start npm --name {slug}-$PRIZM_RELEASE -- start && pm2 save"
-        keys["stop"] = f"pm2 delete {slug}-$PRIZM_RELEASE"
-    else:
-        keys |= {"start": FILL_IN, "stop": FILL_IN}
-    keys["health"] = "http://127.0.0.1:$PORT/"
-    return Proposal("server", "For a Linux server of your own.", "ssh", keys)
+        build += [install, "npm run build --if-present"]
+    if (checkout / "requirements.txt").exists():
+        build += ["python3 -m venv .venv", ".venv/bin/pip install -r requirements.txt"]
+        prefix = ". .venv/bin/activate; "
+    keys: dict[str, object] = {
+        "ports": [8000],
+        "build": " && ".join(build) or [],
+        "start": prefix + IN_BACKGROUND.format(shlex.quote(command)) if command else FILL_IN,
+        "stop": STOP_BACKGROUND if command else FILL_IN,
+        "health": "http://127.0.0.1:$PORT/",
+    }
+    settings = _local_files(checkout, ".env")
+    if command:
+        sign = f"Found `{command}`. It runs in the background until this machine restarts."
+        yield Proposal("local", sign, "flock", {"production": False, "copy": settings, **keys})
+    sign = "For a Linux server of your own. Only a process manager outlasts a restart there."
+    server = {"ssh": FILL_IN, "folder": f"~/{slug}", "shared": settings, **keys}
+    yield Proposal("server", sign, "ssh", server)
 
 
 def _mounts(checkout: Path, compose: str) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 import select
 import shlex
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -118,7 +119,7 @@ class Host:
     def run(
         self,
         script: str,
-        timeout: float = PLUMBING_SECONDS,
+        timeout: float,
         should_stop: Callable[[], bool] = never,
         stdin: Path | None = None,
     ) -> Result:
@@ -129,7 +130,7 @@ class Host:
             cwd=self.scratch,
             env=self.env,
             timeout=timeout,
-            stdin=_as_line(self._wrapped(f"{self._root()}exec 2>&1\necho {OUTPUT_BEGINS}{script}")),
+            stdin=self._line(script),
             merge_stderr=True,
             locks=self.locks,
             leaves_daemons=True,
@@ -137,8 +138,30 @@ class Host:
         done = jobs.run(job, self.scratch / "job", should_stop)
         if done.exit.ending == "stopped":
             raise Stopped
-        output = read_tail(done.folder / "stdout", MAX_OUTPUT_READ).replace("\0", "")
         code = done.exit.code if done.exit.ending == "exited" else None
+        return self._result(code, done.folder / "stdout")
+
+    def ask(self, script: str, stdin: bytes = b"") -> Result:
+        """For Prizm's own short scripts. A supervisor for each would lengthen the downtime."""
+        code, path = None, self.scratch / "output"
+        with path.open("wb") as output, suppress(subprocess.TimeoutExpired):
+            code = subprocess.run(
+                self._shell(),
+                input=self._line(script) + stdin,
+                stdout=output,
+                stderr=output,
+                cwd=self.scratch,
+                env=self.env,
+                timeout=PLUMBING_SECONDS,
+                start_new_session=True,
+            ).returncode
+        return self._result(code, path)
+
+    def _line(self, script: str) -> bytes:
+        return _as_line(self._wrapped(f"{self._root()}exec 2>&1\necho {OUTPUT_BEGINS}{script}"))
+
+    def _result(self, code: int | None, path: Path) -> Result:
+        output = read_tail(path, MAX_OUTPUT_READ).replace("\0", "")
         self._require_connection(code, output)
         return Result(code, output.split(OUTPUT_BEGINS, 1)[-1])
 
@@ -164,17 +187,20 @@ class SshHost(Host):
         self.destination = destination
         self.config = ["-F", str(config)] if config else []
         self.is_held = False
+        if shutil.which("ssh") is None:
+            raise PrizmError("ssh was not found.", remedy="install the OpenSSH client.")
 
     @property
     def place(self) -> str:
         return f"{self.folder} on {self.destination}, over SSH"
 
     def is_busy(self) -> bool:
-        return self.run('[ -e "$root/lock" ] && ! flock -sn "$root/lock" true').code == 0
+        return self.ask('[ -e "$root/lock" ] && ! flock -sn "$root/lock" true').code == 0
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """One connection holds the lock and carries every script, so none can run without it."""
+        (self.scratch / "socket").unlink(missing_ok=True)
         with subprocess.Popen(
             self._ssh("ControlMaster=yes"),
             cwd=self.scratch,

@@ -21,7 +21,7 @@ _SHAPES = [
     re.compile(shape, re.IGNORECASE)
     for shape in (
         r"\b(?:bearer|authorization:[ \t]*(?:basic|token))[ \t]+" + _VALUE,
-        rf"""(?:{_WORDS}|[_?&]key|_pass)\w{{0,40}}["']?[ \t]?[=:][ \t]?{_VALUE}""",
+        rf"""(?:{_WORDS}|[_?&]key|_pass|-auth)\w{{0,40}}["']?[ \t]?[=:][ \t]?{_VALUE}""",
         rf"--[\w-]{{0,40}}(?:{_WORDS}|auth)[ \t]+{_VALUE}",
         r"://[^\s/:@]*:(?P<secret>[^\s/$][^\s/]{0,500})@",
         r"\b(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|sk[-_]|xox[abp]-|AKIA|eyJ)[\w.-]{16,})",

@@ -3,7 +3,7 @@
 import getpass
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -17,6 +17,7 @@ from prizm.deploy.masking import Masker
 from prizm.deploy.plan import describe_plan, describe_release
 from prizm.deploy.site import Site, StepFailed
 from prizm.deploy.state import Action, Entry, Outcome, Release, State
+from prizm.deploy.status import describe_outcome
 from prizm.deploy.switching import Switch
 from prizm.deploy.targets import choose_target
 from prizm.errors import PrizmError, Stopped
@@ -25,6 +26,8 @@ from prizm.project.config import Config
 from prizm.repo.git import ask_git, own_environment
 from prizm.repo.repository import Repository
 from prizm.text import one_line
+
+CONNECTION_LOST = "the connection was lost"
 
 
 class Operator(Protocol):
@@ -177,20 +180,29 @@ class Deployment:
 
     @contextmanager
     def _switching(self, planned_from: State, operator: Operator) -> Iterator[Switch]:
-        with self.site.host.locked():
-            if self.site.read_state() != planned_from:
-                raise PrizmError(
-                    f"`{self.name}` was changed by another command after the plan was shown.",
-                    remedy="run this again, for a new plan.",
-                )
-            try:
+        try:
+            with self.site.host.locked():
+                if self.site.read_state() != planned_from:
+                    raise PrizmError(
+                        f"`{self.name}` was changed by another command after the plan was shown.",
+                        remedy="run this again, for a new plan.",
+                    )
                 yield Switch(self.site, planned_from, operator.tell, operator.interrupts)
-            except HostLost as error:
-                raise self._cut_off(error.cause) from None
-            except StepFailed as error:
-                raise self._cut_off(f"{error.reason}: {error.output.strip()}") from None
-            except Stopped:
-                raise self._cut_off("A command was stopped from outside.") from None
+        except HostLost as error:
+            operator.tell(f"{error.cause} Connecting again.")
+            raise self._undo_after_loss(operator) or self._cut_off(error.cause) from None
+        except StepFailed as error:
+            raise self._cut_off(f"{error.reason}: {error.output.strip()}") from None
+        except Stopped:
+            raise self._cut_off("A command was stopped from outside.") from None
+
+    def _undo_after_loss(self, operator: Operator) -> Incomplete | None:
+        with suppress(PrizmError, StepFailed, Stopped), self.site.host.locked():
+            if (state := self.site.read_state()).attempt:
+                Switch(self.site, state, operator.tell, operator.interrupts).settle(CONNECTION_LOST)
+                cause = describe_outcome(state.history[-1])
+                return Incomplete(cause, remedy=f"see `prizm deploy status {self.name}`.")
+        return None
 
     def _cut_off(self, cause: str) -> Incomplete:
         return Incomplete(

@@ -53,7 +53,7 @@ class Site:
         programs = [*self.host.programs] if needed_for else []
         if needed_for and any(is_url(it or "") for it in (needed_for.health, needed_for.verify)):
             programs.append("curl")
-        found = self.host.run(
+        found = self.host.ask(
             f"for name in {' '.join(programs)}; do\n"
             '  command -v $name >/dev/null || { echo "$name is not installed there"; exit 1; }\n'
             "done\n"
@@ -77,11 +77,14 @@ class Site:
             ) from None
 
     def write_state(self, state: State) -> None:
-        text = quote(msgspec.json.encode(state).decode())
-        # Over stdin, because a long history would not fit into an argument.
-        draft = self.host.scratch / "state"
-        draft.write_text(f"printf %s {text} >state.new && mv -f state.new state.json\n", "utf-8")
-        self._must("writing state.json", 'cd "$root" && umask 077 && sh', stdin=draft)
+        content = msgspec.json.encode(state)
+        # Counted, because a connection that breaks looks to `cat` like the end of the file.
+        self._must(
+            "writing state.json",
+            'cd "$root" && umask 077 && cat >state.new && '
+            f"[ $(wc -c <state.new) = {len(content)} ] && mv -f state.new state.json",
+            content,
+        )
 
     def unpack(self, release: Release, archive: Path, should_stop: Callable[[], bool]) -> None:
         lines = [
@@ -98,13 +101,18 @@ class Site:
             shared = f'"$root/shared"/{quote(str(path))}'
             lines += [
                 f'mkdir -p {parent} "$root/shared"/{parent}',
+                # Behind a link lies data that is not this release's to replace.
+                f'case "$(cd {parent} && pwd -P)/" in "$(pwd -P)"/*) ;; *)',
+                f'  echo "shared:" {link} "lies behind a link"; exit 1 ;; esac',
                 # What the commit has there seeds it, and never replaces what is there already.
                 f"if [ ! -e {shared} ] && [ -e {link} ]; then mv {link} {shared}; fi",
                 f"mkdir -p {shared}" if name.endswith("/") else "",
                 f"rm -rf {link}",
                 f"ln -s {shared} {link}",
             ]
-        self._must("the upload", "\n".join(lines), release.target.timeout, should_stop, archive)
+        timeout = release.target.timeout
+        done = self.host.run("\n".join(lines), timeout, should_stop, archive)
+        _require_success("the upload", done, timeout)
 
     def mark_built(self, release: Release) -> None:
         """Whatever is written into the release after this is the service's data."""
@@ -130,7 +138,7 @@ class Site:
     def probe(self, check: str, release: Release) -> Probe:
         if is_url(check):
             url = PORT_VARIABLE.sub(str(release.port), check.strip())
-            done = self.host.run(f"{CURL} --url {quote(url)}", 2 * PROBE_SECONDS)
+            done = self.host.ask(f"{CURL} --url {quote(url)}")
             status = done.output.rpartition("HTTP ")[2]
             is_direct = bool(LOOPBACK.match(url)) and status != BAD_GATEWAY
             return Probe(
@@ -160,10 +168,10 @@ class Site:
         settings = (
             f'for name in .env .env.* {" ".join(copied)}; do head -c 100000 "$name"; echo; done'
         )
-        self.mask.learn_dotenv(self.host.run(f"cd {_folder(release)} && {settings}").output)
+        self.mask.learn_dotenv(self.host.ask(f"cd {_folder(release)} && {settings}").output)
         log = _log(release, step)
         tidy = "" if step == "start" else f"; rm -f {log}"
-        output = self.host.run(f"tail -c {LOG_BYTES_READ} {log} 2>/dev/null{tidy}").output
+        output = self.host.ask(f"tail -c {LOG_BYTES_READ} {log} 2>/dev/null{tidy}").output
         if len(output.encode()) >= LOG_BYTES_READ:
             # The cut may have gone through a secret, which could then not be recognised.
             output = output.partition("\n")[2]
@@ -179,7 +187,8 @@ class Site:
             f"  find {folder} -depth -type d -empty -delete\n"
             f"else rm -rf {folder}; fi\n"
             f"rm -f {_log(release, '')}*\n"
-            f"[ ! -e {folder} ]"
+            f"[ ! -e {folder} ]",
+            release.target.timeout,
         )
         return done.code == 0
 
@@ -195,17 +204,13 @@ class Site:
         exports = " ".join(f"{name}={quote(value)}" for name, value in variables.items())
         return f'cd {_folder(release)} || exit\nexport PRIZM_FOLDER="$root" {exports}\n'
 
-    def _must(
-        self,
-        what: str,
-        script: str,
-        timeout: float = PLUMBING_SECONDS,
-        should_stop: Callable[[], bool] = never,
-        stdin: Path | None = None,
-    ) -> None:
-        done = self.host.run(script, timeout, should_stop, stdin)
-        if done.code != 0:
-            raise StepFailed(f"{what} {_how_it_ended(done, timeout)}", done.output)
+    def _must(self, what: str, script: str, stdin: bytes = b"") -> None:
+        _require_success(what, self.host.ask(script, stdin), PLUMBING_SECONDS)
+
+
+def _require_success(what: str, done: Result, timeout: float) -> None:
+    if done.code != 0:
+        raise StepFailed(f"{what} {_how_it_ended(done, timeout)}", done.output)
 
 
 def _folder(release: Release) -> str:

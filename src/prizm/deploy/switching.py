@@ -13,7 +13,6 @@ from prizm.deploy.state import Attempt, Entry, Outcome, Release, State
 from prizm.errors import Stopped
 from prizm.text import tail
 
-CUT_OFF = "Prizm was cut off before it ended"
 NOT_TELLABLE = (
     "Prizm could not tell the new release's answer from this one. Have the answer include "
     "$PRIZM_RELEASE or $PRIZM_COMMIT, or add `stop`, or set `replaces = true` if your command "
@@ -34,13 +33,13 @@ class Switch:
         self.has_started = False
         self.health = Health(site, state, self._is_interrupted)
 
-    def settle(self) -> None:
+    def settle(self, reason: str = "Prizm was cut off before it ended") -> None:
         """Undo an attempt that crashed, or whose own rollback failed."""
         if (attempt := self.state.attempt) is None:
             return
         self.tell(f"The {attempt.entry.action} of {attempt.release.id} was left unfinished.")
         self.has_started = attempt.touched
-        self._undo(attempt, attempt.entry.reason or CUT_OFF)
+        self._undo(attempt, attempt.entry.reason or reason)
 
     def go_live(self, release: Release, entry: Entry, archive: Path | None) -> None:
         """With an `archive` the release is a new one, and is uploaded and built first."""
@@ -49,7 +48,7 @@ class Switch:
         # After a rollback that failed, there is no untouched release to leave alone.
         attempt = state.attempt = Attempt(release, entry, touched=state.is_unsettled)
         state.releases[release.id] = release
-        self.has_started = False
+        self.has_started = attempt.touched
         self.site.write_state(state)
         try:
             if archive:
@@ -83,8 +82,7 @@ class Switch:
         must_be_named = False
         if old and old.target.stop and not beside:
             self._touch(attempt)
-            self._stop(old)
-            if not self.health.falls_silent(old):
+            if not self._stop(old):
                 raise StepFailed(f"{old.id} still answers after its `stop`")
         if new.target.start:
             must_be_named = self._is_answered_already("health", new, beside)
@@ -99,8 +97,6 @@ class Switch:
         self._switch_to(new, must_be_named and not new.target.start)
         if old and beside:
             self._stop(old)
-            if not self.health.falls_silent(old):
-                self.tell(f"{old.id} still answers on port {old.port}. Stop it yourself.")
             # Until now the old release could answer, had `switch` done nothing.
             self._await("verify", new)
 
@@ -145,10 +141,7 @@ class Switch:
             return "stranded"
         self.tell(f"Going back to {live.id}")
         beside = failed.runs_beside(live)
-        is_cleared = beside or not self.has_started
-        if not is_cleared and failed.target.stop:
-            self._stop(failed)
-            is_cleared = self.health.falls_silent(failed)
+        is_cleared = beside or not self.has_started or self._stop(failed)
         # Unless the failed release is known to be gone, an answer may be its own.
         is_answered = bool(live.target.start) and self.health.ask("health", live).passed
         if not (is_cleared and is_answered):
@@ -159,12 +152,17 @@ class Switch:
             self._stop(failed)
         return "rolled_back"
 
-    def _stop(self, release: Release) -> None:
-        """It often fails only because the release has died already, so silence is what counts."""
+    def _stop(self, release: Release) -> bool:
+        """Silence is what counts: `stop` often fails only because the release has died already."""
+        if not release.target.stop:
+            return False
         try:
             self._perform("stop", release)
         except StepFailed as failure:
             self._report(failure)
+        if not (is_silent := self.health.falls_silent(release)):
+            self.tell(f"`health` still passes after the `stop` of {release.id}.")
+        return is_silent
 
     def _switch_to(self, release: Release, must_be_named: bool = False) -> None:
         self.site.point_current_at(release)
