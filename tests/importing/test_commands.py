@@ -18,11 +18,12 @@ def test_an_imported_backlog_runs_and_a_task_added_meanwhile_runs_too(project):
     assert "Markdown checklist, PRD.md: 3 tasks (1 done, 2 to do)." in shown
 
     run = project.start("feature", "run", "--quick")
-    wait_until(lambda: project.agent.requests("implement"))
+    wait_until(lambda: project.agent.requests("implement") or run.poll() is not None)
+    assert run.poll() is None, run.communicate()
     assert "F-004" in project.prizm("add", "Add coupons", "--after", "f-003").stdout
     added.touch()
 
-    assert "processed=3 completed=True" in run.communicate(timeout=120)[0]
+    assert "processed=3 completed=True" in "".join(run.communicate(timeout=120))
     assert project.landed() == ["F-001", "F-003", "F-004"]
     assert "Nothing to add." in project.prizm("import", "-", stdin=CHECKLIST).stdout
     assert project.listed_statuses() == ["completed"] * 4

@@ -204,6 +204,15 @@ def test_github_tells_finished_from_abandoned_and_warns_of_a_cut_list(imports):
     assert "--limit" in imports.notes
 
 
+def test_pasted_and_exported_spellings_mean_the_same(imports):
+    first = {"id": 1.0, "title": "A", "status": "\uff44\uff4f\uff4e\uff45"}
+    imports("t.json", {"tasks": [first, {"id": 2, "title": "B", "dependencies": ["1"]}]})
+    imports("t.yaml", 'tasks:\n- title:\xa0"Step: C"\n  details: D\n')
+
+    assert imports.statuses() == {"A": "completed", "B": "pending", "Step: C": "pending"}
+    assert imports.needs() == {"B": ["A"]}
+
+
 def test_a_long_title_loses_no_word_and_control_characters_go(imports):
     title = "word " * 600 + "end"
 

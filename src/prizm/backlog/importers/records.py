@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+from unicodedata import normalize
 
 from prizm.backlog.briefs import inline
 from prizm.backlog.document import by_plain_key, check_count, plain_key, shown
@@ -29,6 +30,9 @@ _BOOKKEEPING = re.compile(r"(created|updated|closed)(at|by|date)|contenthash|ass
 
 
 def text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        # Some exporters write the id 7 as 7.0.
+        return str(int(value))
     return inline(value).replace("\r\n", "\n")
 
 
@@ -37,7 +41,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def status_word(value: Any) -> str:
-    return "".join(filter(str.isalnum, text(value).lower()))
+    return "".join(filter(str.isalnum, normalize("NFKC", text(value)).lower()))
 
 
 class Record:

@@ -1,5 +1,6 @@
 """YAML as plain data, within limits."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ _Loader.yaml_implicit_resolvers = {
 
 
 def parse_yaml(path: Path, text: str) -> Any:
+    # After a pasted no-break space, YAML would take the value for a part of its key.
+    text = re.sub(r"(?m)^([ -]*\w+:)\xa0", r"\1 ", text)
     try:
         _check(text)
         return yaml.load(text, _Loader)
