@@ -66,7 +66,9 @@ class Site:
         return (self.folder / "current").resolve().name.partition("-")[0]
 
     def outcomes(self):
-        return [it["outcome"] for it in json.loads(self.prizm("history", "--json"))["history"]]
+        return [
+            it["outcome"] for it in json.loads((self.folder / "state.json").read_text())["history"]
+        ]
 
 
 @pytest.fixture

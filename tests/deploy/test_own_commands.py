@@ -160,7 +160,8 @@ def test_secrets_reach_the_commands_but_neither_the_output_nor_the_history(local
 
     said = local.prizm("--yes", exits=1, env={"MY_SECRET": "from-the-shell"})
     said += local.prizm("history", "--json")
-    assert "got [hidden]\n'[hidden]'" in said
+    assert '"reason": "`build` exited with status 1"' in said
+    assert "got [redacted]\n'[redacted]'" in said
     assert not any(it in said for it in ("written-inline", "from-the-shell", "from the file"))
     kept = [path for path in local.folder.rglob("*") if path.is_file()]
     assert not any(b"from-the-shell" in path.read_bytes() for path in kept)

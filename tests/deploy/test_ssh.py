@@ -20,7 +20,10 @@ def test_a_service_goes_live_and_a_broken_release_rolls_back(remote, sshd, proje
     # Firewalls limit new connections, often to six in half a minute.
     assert sshd.logins() <= 3
 
-    assert "rolled back" in remote.deploy_broken()
+    (remote.folder / "shared/.env").write_text("DB_PASSWORD=only-on-the-server\n")
+    remote.configure(shared=[".env"], start=f"cut -d= -f2 .env; {START}")
+    said = remote.deploy_broken()
+    assert "rolled back" in said and "[redacted]" in said and "only-on-the" not in said
     assert (remote.greeting(), remote.current()) == ("one", "r1")
     assert ", healthy" in remote.prizm("status")
 

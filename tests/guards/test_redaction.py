@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prizm.records import redaction
-from prizm.records.redaction import learn_secret_files, redact, redact_fields, redact_file
+from prizm.records.redaction import learn_secret_files, redact, redact_fields, redact_logs
 from prizm.text import tail
 from support.credentials import generated, github_token, private_key
 
@@ -92,6 +92,6 @@ def test_a_log_keeps_its_other_bytes(tmp_path, monkeypatch):
     log = tmp_path / "stdout"
     log.write_bytes(b"\xff started\r\n" * 3 + github_token().encode() + b"\n\xfe")
 
-    redact_file(log)
+    redact_logs(tmp_path)
 
     assert log.read_bytes() == b"\xff started\r\n" * 3 + b"[redacted]\n\xfe"

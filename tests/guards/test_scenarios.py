@@ -22,7 +22,7 @@ STACKS = {
 
 def kept_by_prizm(project):
     """Everything but the workspaces, which hold the agent's own files."""
-    folders = (project.root / ".git/prizm", project.root / ".prizmkit")
+    folders = (project.root / ".git", project.root / ".prizmkit")
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
     texts = [path.read_text(errors="replace") + str(path) for path in files]
     shown = [project.last.stdout, project.last.stderr, project.prizm("log", "T-001").stdout]
@@ -77,18 +77,24 @@ def test_nothing_that_an_agent_may_not_do_gets_through(project, stack):
     assert "1 passed" in receipt["checks"][0]["counts"]
 
 
-def test_a_credential_that_only_the_scanner_knows_is_refused_in_the_test_stage(project):
+@pytest.mark.parametrize("worktree", ["0", "1"])
+def test_a_credential_that_only_the_scanner_knows_lands_nowhere(project, worktree):
+    token = unfamiliar_token()
+    files = {"client.py": f'\nTOKEN = "{token}"\n', "{artifacts}/notes.md": f"Try {token}\n"}
     project.agent.script(
-        implement=writes("client.py", f'\nTOKEN = "{unfamiliar_token()}"\n'),
+        implement={"write": files, **answers(summary=f"Called it with {token} once.")},
         repair=writes("client.py", "TOKEN = None\n"),
     )
 
-    project.run("--quick")
+    project.run("--quick", env={"USE_WORKTREE": worktree})
 
     request = project.agent.requests("repair")[0]
     assert (request["input"]["cause"], request["input"]["paths"]) == ("gate", ["client.py"])
     assert "client.py:2" in request["prompt"]
-    assert unfamiliar_token() not in kept_by_prizm(project)
+    history = project.git("log", "--all", "--patch")
+    assert token[-20:] not in history
+    assert "Called it with [redacted] once." in history and "Try [redacted]" in history
+    assert project.git("status", "--porcelain") == ""
 
 
 @pytest.mark.parametrize("mode", ["worktree", "branch"])
@@ -103,7 +109,6 @@ def test_no_record_artifact_or_message_holds_a_secret(project, mode):
         plan=runs(f"echo '- {told}' >> {{artifacts}}/spec.md; echo {told} >&2"),
         implement=writes("bad", "", **answers(summary=f"Used {told}.")),
         repair=runs("mv bad good"),
-        retrospective=runs("true"),
     )
 
     project.run(requirement=f"Call it with {told}", env={"ACME_API_KEY": secrets[1]})

@@ -153,6 +153,7 @@ class Terminal:
 
 @contextmanager
 def _opened(target: str | None) -> Iterator["Deployment"]:
+    from prizm.deploy.masking import mask
     from prizm.deploy.operations import Deployment
     from prizm.project.config import load_config
     from prizm.repo.repository import Repository
@@ -166,13 +167,14 @@ def _opened(target: str | None) -> Iterator["Deployment"]:
         try:
             yield deployment
         except PrizmError as error:
-            raise PrizmError(deployment.site.mask(error.cause), remedy=error.remedy) from None
+            raise PrizmError(mask(error.cause), remedy=error.remedy) from None
 
 
 def _change(
     deployment: "Deployment", terminal: Terminal, act: Callable[[], "Ending | None"]
 ) -> None:
     from prizm.cli.signals import calling_on_signals
+    from prizm.deploy.masking import mask
     from prizm.deploy.operations import Incomplete
     from prizm.deploy.status import describe_outcome
 
@@ -183,7 +185,7 @@ def _change(
         _say("Nothing was changed.", err=True)
         sys.exit(1)
     except Incomplete as error:
-        _say(f"prizm: {deployment.site.mask(str(error))}", err=True)
+        _say(f"prizm: {mask(str(error))}", err=True)
         sys.exit(1)
     if ending is None:
         return

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from prizm.deploy import content
 from prizm.deploy.health import SHORT_COMMIT
 from prizm.deploy.hosts import HostLost, busy, host_of
-from prizm.deploy.masking import Masker
+from prizm.deploy.masking import mask
 from prizm.deploy.plan import describe_plan, describe_release
 from prizm.deploy.site import Site, StepFailed
 from prizm.deploy.state import Action, Entry, Outcome, Release, State
@@ -23,7 +23,8 @@ from prizm.deploy.targets import choose_target
 from prizm.errors import PrizmError, Stopped
 from prizm.gates.checks import is_red
 from prizm.project.config import Config
-from prizm.repo.git import ask_git, own_environment
+from prizm.records.redaction import learn_secret_files
+from prizm.repo.git import ask_git
 from prizm.repo.repository import Repository
 from prizm.text import one_line
 
@@ -61,10 +62,8 @@ class Deployment:
         self.config = config
         self.name, self.target = choose_target(config, name)
         host = host_of(repo, self.name, self.target, scratch)
-        self.site = Site(self.name, host, Masker(own_environment()))
-        for path in (repo.checkout / each for each in (".env", *self.target.copy)):
-            if path.is_file():
-                self.site.mask.learn_dotenv(path.read_text("utf-8", errors="replace"))
+        self.site = Site(self.name, host)
+        learn_secret_files(repo.checkout, self.target.copy)
 
     def deploy(self, revision: str, operator: Operator) -> Ending | None:
         """None after a dry run. Raises `Stopped` if it was declined before anything changed."""
@@ -75,7 +74,7 @@ class Deployment:
         release = Release(
             f"r{state.count + 1}-{commit[:SHORT_COMMIT]}",
             commit,
-            one_line(self.site.mask(subject), 72),
+            one_line(mask(subject), 72),
             self.target,
             state.free_port(self.target),
             state.live,

@@ -1,5 +1,6 @@
 """What a person sees before they confirm."""
 
+from prizm.deploy.masking import mask
 from prizm.deploy.site import Site
 from prizm.deploy.state import Release, State
 from prizm.deploy.targets import PORT_VARIABLE, is_url
@@ -26,7 +27,7 @@ def describe_plan(
         ("Way back", _way_back(state, release)),
     ]
     text = "\n".join(f"{label:<10}{value}" for label, value in rows if value)
-    return site.mask(text)
+    return mask(text)
 
 
 def _steps(state: State, new: Release) -> list[tuple[str, str]]:

@@ -8,11 +8,12 @@ from shlex import quote
 import msgspec
 
 from prizm.deploy.hosts import PLUMBING_SECONDS, Host, Result, never
-from prizm.deploy.masking import Masker
+from prizm.deploy.masking import mask
 from prizm.deploy.state import Release, State
 from prizm.deploy.targets import PORT_VARIABLE, is_url
 from prizm.errors import PrizmError
 from prizm.project.config import DeployTarget
+from prizm.records.redaction import learn_settings
 from prizm.text import tail
 
 LOG_BYTES_READ = 64_000
@@ -44,10 +45,9 @@ class Probe(msgspec.Struct, frozen=True):
 
 
 class Site:
-    def __init__(self, name: str, host: Host, mask: Masker) -> None:
+    def __init__(self, name: str, host: Host) -> None:
         self.name = name
         self.host = host
-        self.mask = mask
 
     def read_state(self, needed_for: DeployTarget | None = None) -> State:
         programs = [*self.host.programs] if needed_for else []
@@ -168,14 +168,15 @@ class Site:
         settings = (
             f'for name in .env .env.* {" ".join(copied)}; do head -c 100000 "$name"; echo; done'
         )
-        self.mask.learn_dotenv(self.host.ask(f"cd {_folder(release)} && {settings}").output)
+        found = self.host.ask(f"cd {_folder(release)} && {settings}")
+        learn_settings(found.output, in_env_file=True)
         log = _log(release, step)
         tidy = "" if step == "start" else f"; rm -f {log}"
         output = self.host.ask(f"tail -c {LOG_BYTES_READ} {log} 2>/dev/null{tidy}").output
         if len(output.encode()) >= LOG_BYTES_READ:
             # The cut may have gone through a secret, which could then not be recognised.
             output = output.partition("\n")[2]
-        return self.mask(output)
+        return mask(output)
 
     def remove(self, release: Release) -> bool:
         """False if files that the service wrote into its release are left."""

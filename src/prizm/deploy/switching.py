@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from prizm.deploy.health import Check, Health
 from prizm.deploy.hosts import never
+from prizm.deploy.masking import mask
 from prizm.deploy.site import Site, StepFailed
 from prizm.deploy.state import Attempt, Entry, Outcome, Release, State
 from prizm.errors import Stopped
@@ -214,4 +215,4 @@ class Switch:
         return not self.is_restoring and self.interrupts() > 0
 
     def _report(self, failure: StepFailed) -> None:
-        self.tell(f"{failure.reason}.\n{tail(self.site.mask(failure.output), 3000)}".strip())
+        self.tell(f"{failure.reason}.\n{tail(mask(failure.output), 3000)}".strip())

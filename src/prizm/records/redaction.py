@@ -103,8 +103,13 @@ def redact_bytes(content: bytes) -> bytes:
     return redact(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
+def redact_logs(*folders: Path) -> None:
+    """For the files of a job that has ended."""
+    for path in [path for folder in folders for path in folder.glob("*") if path.is_file()]:
+        redact_file(path)
+
+
 def redact_file(path: Path) -> None:
-    """For a log that nothing writes to any more."""
     with suppress(FileNotFoundError):
         if all(redact_bytes(chunk) == chunk for chunk in _chunks(path)):
             return
@@ -152,19 +157,23 @@ def is_env_file(path: str) -> bool:
 
 def learn_secret_files(checkout: Path, copied: Iterable[str] = ()) -> None:
     """From now on, redact the values in the project's .env files and in `[workspace] copy`."""
-    global _learned
     paths = [path for path in checkout.glob("*.env*") if is_env_file(path.name)]
     for name in copied:
         for path in named_paths(checkout, name):
             # A copied folder can be as large as node_modules, so only its top level is read.
             paths += path.glob("*.env*") if path.is_dir() else [path]
-    found: set[str] = set()
     for path in paths:
         with suppress(OSError):
             if path.is_file() and path.stat().st_size <= MAX_SECRET_FILE_BYTES:
-                for name, *forms in re.findall(_SETTING, path.read_text("utf-8-sig", "replace")):
-                    found.update(_secrets_in(name, "".join(forms), is_env_file(path.name)))
-    _learned |= found
+                learn_settings(path.read_text("utf-8-sig", "replace"), is_env_file(path.name))
+
+
+def learn_settings(text: str, in_env_file: bool) -> None:
+    global _learned
+    settings = re.findall(_SETTING, text)
+    _learned = _learned.union(
+        *(_secrets_in(name, "".join(forms), in_env_file) for name, *forms in settings)
+    )
 
 
 def known_values() -> tuple[str, ...]:
