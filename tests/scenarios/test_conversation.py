@@ -157,7 +157,7 @@ def test_long_checks_go_on_between_calls_and_their_end_is_told(project, chat):
     wait_until(lambda: not project.living_processes())
     suites = begun.read_text()
 
-    assert chat.poll()["result"] == "SETUP_FAILED"
+    assert chat.poll()["result"] == "TEST_BLOCKED"
     assert begun.read_text() == suites
 
 

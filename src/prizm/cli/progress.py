@@ -99,6 +99,7 @@ class Progress:
         self.started = time.monotonic()
         self.spent_usd = 0.0
         self.took: dict[str, float] = {}
+        self._stopped: dict[str, Row] = {}
         self._list: tuple[Board, int] | None = None
         self._outlook: Outlook | None = None
         self._renew_at = self._overall_said_at = 0.0
@@ -161,7 +162,8 @@ class Progress:
             if text and (tone := self._tone(task, event, row.step)):
                 self._line(tone, task.id, row, text)
             if task.halt or task.cleaned_up:
-                del self.rows[task.id]
+                # What is said of it as it is put away still belongs to this row.
+                self._stopped[task.id] = self.rows.pop(task.id)
                 self._say_overall()
 
     def activity(self, task: Task, text: str) -> None:
@@ -184,7 +186,12 @@ class Progress:
 
     def _update_row(self, task: Task, event: AnyEvent) -> Row:
         now = time.monotonic()
-        row = self.rows.get(task.id) or Row(now, one_line(task.created.brief.title, 200))
+        earlier = self._stopped if task.halt or task.cleaned_up else {}
+        row = (
+            self.rows.get(task.id)
+            or earlier.get(task.id)
+            or Row(now, one_line(task.created.brief.title, 200))
+        )
         row.stage, row.cost_usd = task.stage, task.usage.cost_usd
         if task.open_turn and isinstance(event, events.TurnStarted | events.Started):
             row.step = task.open_turn.step
@@ -250,6 +257,8 @@ def _tone_of(task: Task, event: AnyEvent, step: Step | None) -> str:
             return "plain" if green else "warning"
         case events.Rebased(conflict=conflict):
             return "warning" if conflict else "plain"
+        case events.Noted() if task.halt and not task.landed:
+            return "plain"
         case events.Prepared() | events.TurnStarted() | events.GateOpened() | events.BaseMoved():
             return "plain"
     return "warning"

@@ -45,7 +45,7 @@ def clean_commit(
 
     secrets = _secrets(repo, parent, files)
     holders = {secret.path for secret in secrets}
-    blanked = [_blanked(file, secrets) for file in files if file.path in holders]
+    blanked = [blank(file, secrets) for file in files if file.path in holders]
     left_out |= {secret.path for secret in _secrets(repo, parent, blanked)}
     if MESSAGE in left_out:
         raise PrizmError(
@@ -67,14 +67,14 @@ def clean_commit(
 
 
 def _secrets(repo: Repository, parent: str, files: list[Edited]) -> list[Secret]:
-    # Reports and receipts name git objects, which look random and would call for a scan each time.
-    ids = rb"\b(?:tree=|base=|change=|Tree: )[0-9a-f]{16,64}\b"
+    # Reports and receipts name objects and models, which would call for a scan each time.
+    ids = rb"\b(?:tree=|base=|change=|Tree: )[0-9a-f]{16,64}\b|\bmodel=[\w.-]+-20[0-9]{6}\b"
     return secrets_in(
         repo, parent, [Edited(it.path, it.old, re.sub(ids, b"", it.new)) for it in files]
     )
 
 
-def _blanked(file: Edited, secrets: list[Secret]) -> Edited:
+def blank(file: Edited, secrets: list[Secret]) -> Edited:
     """Kingfisher withholds what it found, so every word in that line which could be it goes."""
     if b"\0" in file.new:
         return file

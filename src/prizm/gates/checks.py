@@ -20,6 +20,7 @@ from prizm.lifecycle.events import CheckRun
 from prizm.processes import jobs
 from prizm.project.config import Config
 from prizm.project.stack import detect_test
+from prizm.records.redaction import redact_logs
 from prizm.repo.repository import Repository
 from prizm.text import tail
 
@@ -133,6 +134,7 @@ class Checks:
             raise Stopped
         output, code = read_tail(done.folder / "stdout", MAX_OUTPUT_READ), done.exit.code
         tests = runners.read_results(output, reports) or runners.TestResults()
+        redact_logs(done.folder, reports)
         run = CheckRun(
             check.name, check.command, "passed", check.cwd, code, done.exit.seconds, tests.summary
         )

@@ -13,6 +13,7 @@ from prizm.gates.lanes import Lane
 from prizm.processes import jobs
 from prizm.project.config import Config
 from prizm.project.stack import detect_setup, is_setup_input
+from prizm.records.redaction import redact_logs
 from prizm.repo import trees
 from prizm.repo.git import records
 from prizm.repo.worktree import Worktree, as_pattern
@@ -83,6 +84,7 @@ def provide(
             locks=locks,
         )
         done = jobs.run(job, worktree.git_dir / "prizm-setup", should_stop)
+        redact_logs(done.folder)
         if done.exit.ending == "stopped":
             raise Stopped
         if done.exit.code != 0:

@@ -130,7 +130,9 @@ class NotifyConfig(Section, frozen=True):
 
 
 class ClusterConfig(Section, frozen=True):
-    remote: str | None = None
+    remote: Annotated[str, Meta(pattern=r"^[^-\s]")] | None = None
+    # Whoever can reach such a server can run commands on the workers.
+    allow_unauthenticated: bool = False
 
 
 class DeployTarget(Section, frozen=True):

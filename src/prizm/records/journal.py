@@ -44,7 +44,9 @@ class Journal:
     def append(self, event: AnyEvent) -> AnyEvent:
         with self.lock:
             admit(self.task, event)
-            line = _encode(msgspec.structs.replace(event, seq=self.task.seq + 1, at=time.time()))
+            # An event from another machine keeps the time at which it happened.
+            at = event.at or time.time()
+            line = _encode(msgspec.structs.replace(event, seq=self.task.seq + 1, at=at))
             # Applying what a replay would read keeps the two from ever differing.
             stored: AnyEvent = _decoder.decode(line)
             _write(self.path, self.size, line)

@@ -41,7 +41,7 @@ def receipt_of(repo: Repository, task: Task, parent: str) -> receipt.Receipt:
         tree=checked.tree,
         base=base,
         change=change_id(repo, base, checked.tree),
-        in_place=task.created.mode != "worktree",
+        in_place=task.created.mode == "branch",
         task=task.id,
         agent=receipt.Worker(
             task.agent, task.turns, round(task.usage.cost_usd, 4), task.model or ""

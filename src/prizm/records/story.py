@@ -17,6 +17,10 @@ def tell(event: AnyEvent, task: Task, step: Step | None) -> str | None:
             return f"{brief.kind} for `{base}`: {brief.title}"
         case events.Started(agent=agent, account=account):
             return f"started with the agent {agent}, billing {account}"
+        case events.Moved(worker=worker, agent=agent, account=account):
+            return f"taken up by {worker or 'this machine'}, with {agent}, billing {account}"
+        case events.Withheld(paths=paths):
+            return f"credentials or debris were taken out, as they may not travel: {listed(paths)}"
         case events.Prepared(snapshot=snapshot):
             return f"workspace ready on {task.created.branch}, from {snapshot.base[:10]}"
         case events.Rebased(snapshot=snapshot, conflict=conflict):

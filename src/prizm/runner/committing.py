@@ -22,6 +22,7 @@ from prizm.lifecycle.events import (
 )
 from prizm.processes import jobs
 from prizm.records.message import commit_message, receipt_of
+from prizm.records.redaction import redact_logs
 from prizm.repo import landing, trees
 from prizm.repo.git import run_git
 from prizm.repo.merging import with_merged_kit
@@ -110,6 +111,7 @@ def _commit_on(
         # A formatter that refuses after tidying only Prizm's reports gets a second try.
         for _ in range(2):
             done = jobs.run(job, work.folder.path / "commit", work.run.should_stop)
+            redact_logs(done.folder)
             if done.exit.ending == "stopped":
                 raise Stopped
             names = worktree.git("rev-parse", ref, f"{ref}^{{tree}}", f"{ref}^@")

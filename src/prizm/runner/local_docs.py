@@ -1,5 +1,6 @@
 """Prizm docs that git does not track. They are lent to a workspace and merged back on landing."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -16,23 +17,36 @@ class LocalDocs:
         self.in_workspace = workspace / DOCS
         self.in_checkout = repo.checkout / DOCS
         self.as_lent = scratch / "docs-as-lent"
+        # Edits that were made on another machine: each doc's text before and after.
+        self.brought = scratch / "docs-brought.json"
 
     @property
     def in_use(self) -> bool:
         return self.as_lent.exists()
 
-    def lend(self, base: str) -> None:
-        shutil.rmtree(self.as_lent, ignore_errors=True)
+    def on_loan(self, base: str) -> dict[str, bytes] | None:
+        """None where git tracks the docs, or will."""
         if ask_git(self.repo.checkout, "cat-file", "-e", f"{base}:{DOCS}") is not None:
-            return
+            return None
         ignored = ask_git(self.repo.checkout, "check-ignore", "--no-index", f"{DOCS}/root.prizm")
         untracked = self.in_checkout.is_dir() and not self.repo.git("ls-files", "--", DOCS)
-        if ignored or untracked:
-            self.as_lent.mkdir(parents=True)
-            for name, content in _contents(self.in_checkout).items():
-                write_atomically(self.as_lent / name, content)
-                if self.in_workspace != self.in_checkout:
-                    write_atomically(self.in_workspace / name, content)
+        return _contents(self.in_checkout) if ignored or untracked else None
+
+    def lend(self, base: str) -> None:
+        shutil.rmtree(self.as_lent, ignore_errors=True)
+        if (docs := self.on_loan(base)) is None:
+            return
+        self.as_lent.mkdir(parents=True)
+        for name, content in docs.items():
+            write_atomically(self.as_lent / name, content)
+            if self.in_workspace != self.in_checkout:
+                write_atomically(self.in_workspace / name, content)
+        for name, *texts in json.loads(self.brought.read_bytes()) if self.brought.exists() else ():
+            for folder, text in zip((self.as_lent, self.in_workspace), texts, strict=True):
+                if text is None:
+                    (folder / name).unlink(missing_ok=True)
+                else:
+                    write_atomically(folder / name, text.encode())
 
     def edits(self) -> dict[str, bytes | None]:
         """Each changed doc's path, with its content as it was lent."""

@@ -8,7 +8,7 @@ from prizm.backlog import graph
 from prizm.backlog.board import list_word
 from prizm.backlog.document import FILE_NAMES
 from prizm.backlog.lists import ListedTask, TaskList, default_path, load_list
-from prizm.backlog.standing import is_record_of
+from prizm.backlog.standing import is_record_of, source_name
 from prizm.backlog.writeback import StatusChange, write_statuses
 from prizm.errors import PrizmError
 from prizm.lifecycle.events import Halted
@@ -30,9 +30,11 @@ def write_back(repo: Repository, status: Status) -> None:
         write_statuses(task_list.path, task_list.kind, {task.id: change})
 
 
-def reset_task(repo: Repository, config: Config, task_id: str) -> str:
+def reset_task(repo: Repository, config: Config, task_id: str, seen: str | None = None) -> str:
     """Returns what became of the earlier work."""
     record, listings = _find(repo, task_id)
+    if record and record.kind and seen is not None:
+        require_unchanged(Journal(Store(repo).folder(record.id).journal).task, seen)
     for task_list, task in listings:
         return reset_listed(repo, config, task_list, [task])[0]
     assert record
@@ -71,6 +73,13 @@ def _find(
     known = next((name for name in store.ids() if name.casefold() == task_id.casefold()), task_id)
     record = read_status(store, known) if known in store.ids() else None
     listings = list(_listings(repo, task_id, record))
+    if record and record.source and not listings:
+        # The list was regenerated, and the id now means a task that has not started.
+        anew = _listings(repo, task_id, None)
+        if listings := [
+            it for it in anew if source_name(repo.checkout, it[0].path) == record.source
+        ]:
+            return None, listings
     if record is None and not listings:
         raise PrizmError(f"There is no task `{task_id}`.", remedy="see `prizm status`.")
     return record, listings

@@ -37,6 +37,8 @@ def reviewer_request(work: Work) -> tuple[Request, list[str]]:
     """Also returns the unchanged files that are shown whole because the reviewer asked."""
     task, snapshot = work.task, work.snapshot
     review = task.review(task.review_stage)
+    if review.stranded:
+        raise CannotShow("the reviewer's conversation is on a machine that the task has left")
     asked_for = _files_asked_for(work, review)
     if review.stage == "plan":
         payload: dict[str, Any] = {"spec.md": task.documents.spec, "plan.md": task.documents.plan}

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from prizm.errors import PrizmError
 from prizm.lifecycle.task import Task
 from prizm.records.journal import Journal
 from prizm.records.status import Status, read_status
+from prizm.records.store import TaskFolder
 from prizm.records.views import status_of
 from prizm.runner.breaker import Breaker
 from prizm.runner.creation import create_task
@@ -36,9 +38,17 @@ class Attempt(Struct):
 
 class Scheduler:
     def __init__(
-        self, run: Run, board: Board, base: str, *, quick: bool, stop_on_failure: bool
+        self,
+        run: Run,
+        board: Board,
+        base: str,
+        *,
+        quick: bool,
+        stop_on_failure: bool,
+        drive: Callable[[Run, TaskFolder, Journal], Task] = drive,
     ) -> None:
         self.run = run
+        self.drive = drive
         self.board = board
         self.base = base
         self.quick = quick
@@ -49,10 +59,13 @@ class Scheduler:
         self.set_aside: set[str] = set()
         self.processed: dict[str, None] = {}
         self.notes: dict[str, list[str]] = {}
-        # Twice the agents keeps them busy while others are checked. More would go stale.
-        self.most_under_way = 1 if run.mode == "branch" else 2 * run.slots.capacity
         self._bug: BaseException | None = None
         self._last_warning = ""
+
+    @property
+    def most_under_way(self) -> int:
+        """Twice the agents keeps them busy while others are checked. More would go stale."""
+        return 1 if self.run.mode == "branch" else 2 * self.run.slots.capacity
 
     def work_through(self) -> Stop | None:
         """Returns why it ended early, if it did."""
@@ -113,7 +126,7 @@ class Scheduler:
                         source=source_name(run.repo.checkout, board.path),
                     )
                 attempt.task = journal.task
-                drive(run, folder, journal)
+                self.drive(run, folder, journal)
         except BaseException as error:
             attempt.error = error
         finally:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from prizm.errors import PrizmError, Stopped
 from prizm.gates.checks import is_red
-from prizm.gates.verdict import Candidate, judge
 from prizm.lifecycle.events import BaseChecked, Checked, CheckRun, Rebased, Repair, Synced
 from prizm.repo import trees
 from prizm.repo.merging import with_merged_kit
@@ -54,7 +53,7 @@ class BaseCheck:
             self.work.record(BaseChecked(tree, self._shared_runs(tree, base)))
 
     def _shared_runs(self, tree: str, base: str) -> list[CheckRun]:
-        run, workspace = self.work.run, self.work.workspace
+        run = self.work.run
         while not self._should_stop():
             mine: Future[list[CheckRun]] = Future()
             shared = run.base_checks.setdefault(tree, mine)
@@ -63,12 +62,7 @@ class BaseCheck:
                     return shared.result(timeout=0.05)
                 continue
             try:
-                runs = run.checks.run_all(
-                    tree,
-                    [],
-                    lambda: workspace.lease(tree, base, self._should_stop),
-                    self._should_stop,
-                )
+                runs = self.work.check_base(tree, base, self._should_stop)
             except BaseException as error:
                 # The next task that waits for this tree takes over.
                 del run.base_checks[tree]
@@ -133,16 +127,8 @@ def _judge(work: Work, place: Place) -> Checked | None:
     work.show("running the checks")
     if work.workspace.in_place:
         move_onto_tip(work, place)
-    should_stop = _until_superseded(work, place)
-    candidate = Candidate(
-        work.task,
-        place.onto,
-        place.merged.tree,
-        lambda tree: work.workspace.lease(tree, place.tip, should_stop),
-        should_stop,
-    )
     try:
-        return judge(work.run.checks, candidate)
+        return work.judge(place.onto, place.merged.tree, place.tip, _until_superseded(work, place))
     except Stopped:
         return None
 

@@ -16,7 +16,7 @@ from prizm.lifecycle.replies import Failure, Reply, Step, Usage
 from prizm.lifecycle.task import Task
 from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
 from prizm.project.docs import problems
-from prizm.records.redaction import redact_file
+from prizm.records.redaction import redact_logs
 from prizm.records.store import TaskFolder
 from prizm.repo import trees
 from prizm.repo.git import own_environment
@@ -128,8 +128,7 @@ def finish_turn(work: Work) -> None:
         reply = replace(reply, error=Failure("failed", reply.error.message))
     run.spend(reply.usage.cost_usd)
     work.record(outcome(work, reply))
-    for log in filter(Path.is_file, list(folder.glob("*"))):
-        redact_file(log)
+    redact_logs(folder)
     if reply.error:
         _heed_account(run, reply.error)
 
