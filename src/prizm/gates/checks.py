@@ -20,7 +20,7 @@ from prizm.lifecycle.events import CheckRun
 from prizm.processes import jobs
 from prizm.project.config import Config
 from prizm.project.stack import detect_test
-from prizm.records.redaction import redact_logs
+from prizm.records.redaction import redact, redact_logs
 from prizm.repo.repository import Repository
 from prizm.text import tail
 
@@ -147,6 +147,8 @@ class Checks:
             run = replace(
                 run, outcome="unstartable" if code in UNSTARTABLE else "failed", output=shown
             )
+        else:
+            run = replace(run, last_lines=tail(redact(output[-20_000:]), 1000))
         return Result(check, run, tests, narrowed=bool(narrowed))
 
     def _remember(self, tree: str, result: Result) -> Result:

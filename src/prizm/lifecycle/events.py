@@ -76,6 +76,8 @@ class CheckRun(Value, frozen=True):
     output: str = ""
     cached: bool = False
     flaky: list[str] = []
+    # How a run that passed ended, for people only. `output` is kept for one that did not pass.
+    last_lines: str = ""
 
 
 class Event(Value, frozen=True, kw_only=True, tag=True, tag_field="event"):
