@@ -25,10 +25,11 @@ def open_run(
     config: Config,
     authorised_by: Literal["flag", "list"] | None,
     jobs: int = 1,
+    kind: type[Run] = Run,
 ) -> Iterator[Run]:
     require_person(repo, "run")
     progress = Progress()
-    run = Run(repo, config, progress, authorised_by=authorised_by, jobs=jobs)
+    run = kind(repo, config, progress, authorised_by=authorised_by, jobs=jobs)
     if authorised_by is None and sys.stdin.isatty() and sys.stderr.isatty():
         run.confirm = lambda task, holds: _ask_at_terminal(run, progress, task, holds)
     _say_choices(run)
@@ -42,11 +43,7 @@ def open_run(
 def _say_choices(run: Run) -> None:
     config, command = run.config, run.checks.test_command
     found = " (detected)"
-    say(
-        f"Agent: {run.agent.name}{found * (not config.agent.name)}, "
-        f"billing {run.account.description}.",
-        err=True,
-    )
+    say(f"Agent: {run.describe_agent()}.", err=True)
     tests = f"`{command}`{found * (not config.checks.test)}" if command else "none found yet"
     setup = setup_command(config, run.repo.checkout) if run.mode == "worktree" else ""
     setting_up = f" Set-up: `{setup}`{found * (config.workspace.setup is None)}." * bool(setup)

@@ -65,14 +65,17 @@ class Driver:
         if task.snapshot and not task.landed and not task.open_turn:
             work.note(work.workspace.open())
         while (action := next_action(task)) is not Do.NOTHING:
-            if self.run.in_conversation and task.awaits_conversation:
+            if self._falls_to_another(action):
                 return
             # A turn that is open must be ended and recorded, and a landed task tidied up.
             if self.run.should_stop() and action not in (Do.FINISH_TURN, Do.SYNC, Do.CLEAN_UP):
                 raise Stopped
-            # A conversation's calls end between turns, so nothing can run beside those.
-            beside_turns = not self.run.in_conversation and "test" not in task.left_out
-            if beside_turns and self.base_check is None and task.observed and not task.landed:
+            if (
+                self._checks_the_base()
+                and self.base_check is None
+                and task.observed
+                and not task.landed
+            ):
                 self.base_check = testing.BaseCheck(work)
             if action in WITHOUT_AGENT_SLOT:
                 self.run.slots.release(task.id)
@@ -80,6 +83,13 @@ class Driver:
                 work.queue.leave(task.id)
             with suppress(Overtaken):
                 self._perform(action)
+
+    def _falls_to_another(self, action: Action) -> bool:
+        return self.run.in_conversation and self.task.awaits_conversation
+
+    def _checks_the_base(self) -> bool:
+        # A conversation's calls end between turns, so nothing can run beside those.
+        return not self.run.in_conversation and "test" not in self.task.left_out
 
     def _is_about_to_land(self) -> bool:
         """Others build on a task in the queue, so one that will wait for a person leaves it."""

@@ -111,6 +111,10 @@ class Run:
     def account(self) -> Account:
         return self.agent.account(own_environment())
 
+    def describe_agent(self) -> str:
+        detected = " (detected)" * (not self.config.agent.name)
+        return f"{self.agent.name}{detected}, billing {self.account.description}"
+
     def require_agent(self) -> None:
         if self.account.remedy:
             cause = f"The agent {self.agent.name} cannot run: {self.account.description}."

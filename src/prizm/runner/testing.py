@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -62,7 +63,8 @@ class BaseCheck:
                     return shared.result(timeout=0.05)
                 continue
             try:
-                runs = self.work.check_base(tree, base, self._should_stop)
+                lease = partial(self.work.workspace.lease, tree, base, self._should_stop)
+                runs = run.checks.run_all(tree, [], lease, self._should_stop)
             except BaseException as error:
                 # The next task that waits for this tree takes over.
                 del run.base_checks[tree]

@@ -9,7 +9,6 @@ from prizm.gates.verdict import Candidate, judge
 from prizm.lifecycle.events import (
     AnyEvent,
     Checked,
-    CheckRun,
     Mode,
     Moved,
     Noted,
@@ -73,9 +72,9 @@ class Work:
         if task.worker and not task.landed:
             self.record(Moved(None, task.agent, "its own account"))
 
-    def prepare(self, base: str | None = None) -> None:
+    def prepare(self) -> None:
         self.show("preparing the workspace")
-        base = base or self.repo.require_tip(self.queue.branch)
+        base = self.repo.require_tip(self.queue.branch)
         self.workspace.create(base)
         self.record(Prepared(self.workspace.snapshot(base)))
 
@@ -92,11 +91,6 @@ class Work:
             Observed(workspace.snapshot(), documents if documents != task.documents else None)
         )
         return (task.change, task.plan) != before or task.screened is None
-
-    def check_base(self, tree: str, base: str, should_stop: Callable[[], bool]) -> list[CheckRun]:
-        return self.run.checks.run_all(
-            tree, [], lambda: self.workspace.lease(tree, base, should_stop), should_stop
-        )
 
     def judge(self, onto: str, tree: str, tip: str, should_stop: Callable[[], bool]) -> Checked:
         candidate = Candidate(

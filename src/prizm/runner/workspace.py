@@ -80,9 +80,11 @@ class Workspace:
 
     def _finish_setup(self) -> None:
         if (marker := self.worktree.git_dir / NOT_SET_UP).exists():
-            tree = self.snapshot().tree
-            setup.provide(self.worktree, tree, self.config, self.lane, self.should_stop)
+            self._provide(self.snapshot().tree)
             marker.unlink()
+
+    def _provide(self, tree: str) -> None:
+        setup.provide(self.worktree, tree, self.config, self.lane, self.should_stop)
 
     def is_entered(self) -> bool:
         """Whether the folder holds this task's work right now."""
@@ -93,7 +95,7 @@ class Workspace:
         self.worktree.create(commit)
         if tree != commit:
             self.worktree.read_tree(tree)
-        setup.provide(self.worktree, tree, self.config, self.lane, self.should_stop)
+        self._provide(tree)
         self.local_docs.lend(self.task.snapshot.base if self.task.snapshot else commit)
 
     def leave(self) -> str | None:
