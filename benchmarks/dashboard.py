@@ -1,4 +1,4 @@
-"""Times every page of the dashboard in Chromium, from 10 tasks to 10,000.
+"""Times every page of the dashboard in Chromium, and log, diff and report, on 10 to 10,000 tasks.
 
 Each backlog holds a 20,000-line diff and a 50 MB transcript. Run scripts/install-browser, then
 `.venv/bin/python benchmarks/dashboard.py`.
@@ -23,6 +23,7 @@ SIZES = (10, 1000, 10_000)
 LAUNCHES = 3
 TABS = ("summary", "plan", "diff", "reviews", "tests", "receipt", "transcript?turn=4")
 PAGES = ("", "board", "graph", "timeline", *(f"task/F-001/{tab}" for tab in TABS))
+COMMANDS = ("log F-001", "diff F-001", "report", "report --markdown")
 # The longest that the page's own thread is busy at a stretch, which is what a freeze is.
 WATCH_TASKS = """
     window.longest = 0;
@@ -94,6 +95,10 @@ def measure(project, browser):
             if path.endswith("diff"):
                 seconds["diff, longest freeze"] = page.evaluate("longest") / 1000
     server.terminate()
+    for command in COMMANDS:
+        started = time.perf_counter()
+        project.prizm(*command.split())
+        seconds[f"prizm {command}"] = time.perf_counter() - started
     return seconds
 
 

@@ -54,6 +54,7 @@ def test_the_live_view_and_the_closing_summary(project, no_color):
     live, _, summary = shown.rpartition("\x1b[?25h")
     for text in ("Keep [bold]this[/bold]", "writing the code", "1 of 2 done", " left"):
         assert text in live
+    assert "prizm answer F-002" in live
     assert "Which format?" in summary
     assert "prizm answer F-002" in summary
     assert summary.endswith("stopped_reason=incomplete\r\n")

@@ -58,7 +58,7 @@ class LiveView:
             redirect_stderr=False,
         )
 
-    def line(self, tone: str, task_id: str, figures: str, text: str) -> None:
+    def line(self, tone: str, task_id: str, figures: str, text: str, hint: str) -> None:
         mark, colour = TONES[tone]
         lead = Text.assemble((mark, colour), " ", (task_id, "bold"), (f" {figures}  ", "dim"))
         # A grid, so that a long line wraps under its own text.
@@ -66,6 +66,8 @@ class LiveView:
         grid.add_column(no_wrap=True)
         grid.add_column(overflow="fold")
         grid.add_row(lead, Text(text))
+        if hint:
+            grid.add_row("", Text(hint, "dim"))
         self.console.print(grid)
 
     def notice(self, text: str) -> None:

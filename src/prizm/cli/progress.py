@@ -160,7 +160,12 @@ class Progress:
             text = tell(event, task, row.step)
             _emit_event(task, event, text)
             if text and (tone := self._tone(task, event, row.step)):
-                self._line(tone, task.id, row, text)
+                if self.view and self._list and isinstance(event, events.Halted):
+                    # The run goes on, and a person who watches can reply before its summary.
+                    text = f"{row.title.rstrip('.')}. {one_line(event.cause, 300)}"
+                    self._line(tone, task.id, row, text, f"Next: {one_line(event.remedy, 300)}")
+                else:
+                    self._line(tone, task.id, row, text)
             if task.halt or task.cleaned_up:
                 # What is said of it as it is put away still belongs to this row.
                 self._stopped[task.id] = self.rows.pop(task.id)
@@ -220,14 +225,15 @@ class Progress:
         result = isinstance(event, events.TurnFinished | events.Checked)
         return tone if result and self._list is None else None
 
-    def _line(self, tone: str, task_id: str, row: Row, text: str) -> None:
+    def _line(self, tone: str, task_id: str, row: Row, text: str, hint: str = "") -> None:
         row.printed_at = time.monotonic()
         figures, text = row.figures(row.printed_at), one_line(text, 600)
         if self.view is None:
             say(f"{task_id} {figures}  {text}", err=True)
         else:
-            titled = self._list and tone == "good"
-            self.view.line(tone, task_id, figures, f"{row.title}: {text}" if titled else text)
+            if self._list and tone == "good":
+                text = f"{row.title}: {text}"
+            self.view.line(tone, task_id, figures, text, hint)
 
     def _say_overall(self) -> None:
         now = time.monotonic()
