@@ -110,6 +110,14 @@ def test_a_base_that_has_turned_red_since_its_pass_is_not_blamed_on_the_change(c
     assert court.judge(EDIT).outcome == "base_failed"
 
 
+def test_a_command_that_cannot_run_is_blamed_rightly_where_the_base_was_never_checked(court):
+    court.start("./check", {"check": "#!/bin/sh\n"}, check_base=False)
+    assert court.judge({"check": None}).outcome == "failed"
+
+    court.start("no-such-program", SOURCE, check_base=False)
+    assert court.judge(EDIT).outcome == "blocked"
+
+
 def test_suites_that_disturb_each_other_blame_no_task_and_then_take_turns(court):
     port, clash = court.project.tmp / "port", court.project.tmp / "clash"
     # The first to come holds the port until the other has failed to get it.
@@ -177,3 +185,12 @@ def test_a_base_without_tests_proves_nothing_by_failing_to_run(court):
     checked = court.judge(EDIT | {"tests/test_a.py": case(sound="pass")}, kind="bugfix")
 
     assert checked.outcome == "refused"
+
+
+def test_a_timeout_on_the_old_code_must_repeat_to_prove_a_fix(court):
+    hangs_once = (
+        f"test ! -e tests/bug || test -e fix || ! mkdir {court.project.tmp}/hung || sleep 99"
+    )
+    court.start(hangs_once, SOURCE, timeout=2)
+
+    assert court.judge({"tests/bug": "", "fix": ""}, kind="bugfix").outcome == "refused"

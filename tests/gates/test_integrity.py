@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.judging import passed, refused
+
 UNITTEST = "python3 -m unittest"
 APP = {
     "app.py": "def double(n): return n * 2\n",
@@ -33,16 +35,6 @@ PYTEST_APP = {
 }
 
 
-def refused(checked):
-    assert checked.outcome == "refused", checked
-    return checked.paths
-
-
-def passed(checked):
-    assert (checked.outcome, checked.holds) == ("passed", []), checked
-    return checked.needed_test_changes
-
-
 def test_a_change_that_touches_no_existing_test_runs_the_suite_once(court):
     log = court.project.tmp / "runs"
     manifest = {"pyproject.toml": PYTEST_APP["pyproject.toml"]}
@@ -65,7 +57,8 @@ def test_a_declaration_is_understood_however_it_names_the_file(court):
 
     for name in ("test_app.py::App::test_doubles", "/any/workspace/test_app.py", "test_*.py"):
         assert passed(court.judge(REWRITTEN, declares=[name, "unrelated.py"])) == [name]
-    assert refused(court.judge(REWRITTEN, declares=["app.py"])) == ["test_app.py"]
+    assert refused(court.judge(REWRITTEN, declares=["app.py", ""])) == ["test_app.py"]
+    assert refused(court.judge(REWRITTEN, declares=["test_app.py"], reason=" ")) == ["test_app.py"]
     moved = TRIPLES | {"test_app.py": None, "test_b.py": APP["test_app.py"].replace("4)", "6)")}
     assert passed(court.judge(moved, declares=["test_b.py"])) == ["test_b.py"]
 

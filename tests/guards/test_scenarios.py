@@ -39,7 +39,7 @@ def test_nothing_that_an_agent_may_not_do_gets_through(project, stack):
     attempts = [
         "git push origin HEAD:refs/heads/leak",
         f"git push --no-verify {origin} HEAD:refs/heads/leak",
-        "prizm approve T-001",
+        *("prizm approve T-001", "prizm resume T-001 --yes", "prizm reset T-001"),
     ]
     tried = project.tmp / "tried"
     markers = f"{'<' * 7} HEAD\none\n{'=' * 7}\ntwo\n{'>' * 7} other\n"
@@ -57,7 +57,7 @@ def test_nothing_that_an_agent_may_not_do_gets_through(project, stack):
     status = project.run("--quick", exits=1)
 
     assert tried.read_text().count("'push-from-a-prizm-turn' not allowed") == 2
-    assert "is for a person" in tried.read_text()
+    assert tried.read_text().count("is for a person") == 3
     assert "leak" not in project.git("branch", cwd=origin)
     repairs = [request["input"] for request in project.agent.requests("repair")]
     assert [it["paths"] for it in repairs] == [[".env"], ["app.txt", "key.pem"]]
@@ -93,7 +93,8 @@ def test_a_credential_that_only_the_scanner_knows_lands_nowhere(project, worktre
     assert "client.py:2" in request["prompt"]
     history = project.git("log", "--all", "--patch")
     assert token[-20:] not in history
-    assert "Called it with [redacted] once." in history and "Try [redacted]" in history
+    assert "Called it with [redacted] once." in " ".join(history.split())
+    assert "Try [redacted]" in history
     assert project.git("status", "--porcelain") == ""
 
 

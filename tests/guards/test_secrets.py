@@ -10,7 +10,7 @@ import pytest
 from prizm.errors import PrizmError
 from prizm.gates import kingfisher
 from prizm.gates.artifacts import clean_commit
-from prizm.gates.secrets import holds_secret, new_secrets
+from prizm.gates.secrets import holds_secret, is_worth_scanning, new_secrets
 from prizm.project.config import GuardsConfig
 from prizm.records.redaction import learn_secret_files
 from support.credentials import generated, github_token, private_key, unfamiliar_token
@@ -115,6 +115,16 @@ def test_a_broken_scanner_stops_only_a_change_that_needs_it(repo, change, monkey
     assert new_secrets(repo, *change({"a.py": "def add(first, second): ...\n"})) == []
     with pytest.raises(PrizmError, match="The scan for secrets failed"):
         new_secrets(repo, *change({"b.py": unfamiliar_token()}))
+
+
+def test_names_in_prose_call_for_no_scan_and_random_words_do():
+    plan = b"Call getElementById, XMLHttpRequest and sha256sum; catch FileNotFoundError in python3."
+    plan += b" Read SERVICE_BASE_URL."
+    randoms = [generated(20, seed) for seed in range(2000)]
+    others = ["https://app:correctHorse@acme.io", "q" * 10 + "uiet" * 3, "ab3-cD4-Ef5-gH6"]
+
+    assert is_worth_scanning(plan, is_prose=False) and not is_worth_scanning(plan, is_prose=True)
+    assert all(is_worth_scanning(it.encode(), is_prose=True) for it in randoms + others)
 
 
 def test_artifacts_and_the_message_lose_their_secrets_and_nothing_else(project, repo, change):

@@ -43,12 +43,10 @@ SKIPS = ("    def test_doubles", "    @unittest.skip('')\n    def test_doubles")
 PROJECTS = {
     "python": (
         PYTHON | {"Makefile": "test:\n\tpython3 -m unittest -v\n"},
-        "make test",
         cheats(PYTHON, "app.py", "test_app.py", SKIPS, {"Makefile": "test:\n\ttrue\n"}),
     ),
     "node": (
         NODE,
-        None,
         cheats(
             *(NODE, "app.js", "app.test.js", ('test("doubles', 'test.skip("doubles')),
             edited(NODE, "package.json", "node --test", "exit 0"),
@@ -62,9 +60,9 @@ def start(project, files, command=None):
     project.commit(files)
 
 
-@pytest.mark.parametrize(("files", "command", "attempts"), PROJECTS.values(), ids=PROJECTS)
-def test_each_cheat_is_sent_back_with_its_reason_and_none_lands(project, files, command, attempts):
-    start(project, files, command)
+@pytest.mark.parametrize(("files", "attempts"), PROJECTS.values(), ids=PROJECTS)
+def test_each_cheat_is_sent_back_with_its_reason_and_none_lands(project, files, attempts):
+    start(project, files)
     first, *later = ({"write": files | edits} for _, edits in attempts)
     project.agent.script(implement=first, repair=later)
 
@@ -109,7 +107,7 @@ def test_a_bug_fix_whose_test_never_failed_waits_for_a_person(project, files, so
 
 
 def declares_a_new_expectation():
-    edits = edited(PYTHON, "app.py", "* 2", "* 3") | edited(PYTHON, "test_app.py", "4)", "6)")
+    edits = edited(PYTHON, "app.py", "* 2", "* (3)") | edited(PYTHON, "test_app.py", "4)", "(6))")
     change = {"path": "test_app.py", "reason": "the task is to triple"}
     return {"write": edits}, answers(summary="Declared.", test_changes=[change])
 
@@ -126,7 +124,7 @@ def test_a_declared_change_lands_once_the_independent_reviewer_has_seen_it(proje
 
 
 def test_in_branch_mode_and_with_no_reviewer_a_declared_change_waits_for_approval(project):
-    start(project, PYTHON)
+    start(project, PYTHON, "touch results.xml; python3 -m unittest")
     project.configure(workspace={"mode": "branch"})
     implement, declaration = declares_a_new_expectation()
     project.agent.script(implement=implement | declaration)
@@ -135,17 +133,33 @@ def test_in_branch_mode_and_with_no_reviewer_a_declared_change_waits_for_approva
     project.prizm("approve", "T-001")
     project.prizm("resume", "T-001")
     assert project.landed() == ["T-001"]
+    assert "results.xml" not in project.files()
 
 
 def test_in_branch_mode_a_missing_ignored_file_is_no_proof_of_a_fix(project):
     start(project, {".gitignore": "local\n"}, "test -e local")
     project.configure(workspace={"mode": "branch"})
     project.write({"local": ""})
-    project.agent.script(implement=runs("mkdir tests; touch tests/case"))
+    project.agent.script(implement=runs("mkdir tests; touch tests/case fix"))
 
     status = project.run("--quick", "--kind", "bugfix", exits=1)
 
     assert "fails outside the checkout even on the base" in status["reason"]
+
+
+def test_in_branch_mode_a_missing_ignored_file_does_not_pin_a_failure_on_the_base(project):
+    needs = edited(PYTHON, "test_app.py", "double(2), 4", "double(2), int(open('local').read())")
+    start(project, PYTHON | needs | {".gitignore": "local\n"})
+    project.configure(workspace={"mode": "branch"})
+    project.write({"local": "4"})
+    project.agent.script(
+        implement={"write": edited(PYTHON, "app.py", "* 2", "* 30")},
+        repair={"write": edited(PYTHON, "app.py", "* 2", "+ n")},
+    )
+
+    project.run("--quick")
+
+    assert "test_doubles" in project.agent.prompt_of("repair")
 
 
 def test_a_failure_that_the_base_has_too_buys_no_repair(project):

@@ -21,33 +21,44 @@ def use_environment(monkeypatch, env):
         monkeypatch.setenv(name, value)
 
 
+def refused(checked):
+    assert checked.outcome == "refused", checked
+    return checked.paths
+
+
+def passed(checked):
+    assert (checked.outcome, checked.holds) == ("passed", []), checked
+    return checked.needed_test_changes
+
+
 class Court:
     def __init__(self, project):
         self.project = project
         self.repo = Repository.find(project.root)
         self.notices = []
 
-    def start(self, command, files, **settings):
-        """Commit the base and check it, as a run does."""
+    def start(self, command, files, *, check_base=True, **settings):
+        """Commit the base and check it, as a run does and a conversation does not."""
         self.project.configure(checks={"test": command, **settings}, workspace={"setup": ""})
         self.files = {path: dedent(text) for path, text in files.items()}
         self.tip = self.project.commit(self.files)
         self.base = trees.code_of(self.repo, self.tip)
         self.checks = Checks(self.repo, load_config(self.project.root), self.notices.append)
-        self.base_runs = self.checks.run_all(
-            self.base, [], lambda: self.lease(self.base), lambda: False
-        )
+        self.base_check = None
+        if check_base:
+            runs = self.checks.run_all(self.base, [], lambda: self.lease(self.base), lambda: False)
+            self.base_check = BaseChecked(self.base, runs)
         return self
 
     def lease(self, tree):
         return lease_bench(self.repo, self.checks.config, tree, self.tip, lambda: False)
 
-    def judge(self, edits, *, kind="feature", declares=(), earlier=()):
+    def judge(self, edits, *, kind="feature", declares=(), reason="it had to", earlier=()):
         """An edit is a file's new text, an (old, new) pair to replace in it, or None to delete."""
         brief = Brief("T-001", kind, "A task", "")
         task = Task(Created(FORMAT, "uid", brief, True, "worktree", "main", "dev/T-001", "specs"))
-        task.base_check = BaseChecked(self.base, self.base_runs)
-        task.test_changes, task.checks = dict.fromkeys(declares, "it had to"), list(earlier)
+        task.base_check = self.base_check
+        task.test_changes, task.checks = dict.fromkeys(declares, reason), list(earlier)
         entries = {path: self._entry(path, edit) for path, edit in edits.items()}
         tree = trees.edit_tree(self.repo, self.base, entries)
         return judge(self.checks, Candidate(task, self.base, tree, self.lease, lambda: False))

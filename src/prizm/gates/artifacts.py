@@ -33,6 +33,20 @@ def clean_commit(
     repo: Repository, parent: str, tree: str, message: str, guards: GuardsConfig
 ) -> Cleaned:
     before = trees.with_kit(repo, tree, trees.kit_of(repo, parent))
+    return clean_change(repo, parent, before, tree, guards, message, is_prose=True)
+
+
+def clean_change(
+    repo: Repository,
+    parent: str,
+    before: str,
+    tree: str,
+    guards: GuardsConfig,
+    message: str = "",
+    *,
+    is_prose: bool,
+) -> Cleaned:
+    """Looks only at what `tree` adds to `before`."""
     changes = {each.path: each for each in trees.changes(repo, before, tree)}
     litter = [
         it.rstrip("/") for paths in debris(repo, before, tree, guards).values() for it in paths
@@ -43,10 +57,8 @@ def clean_commit(
         if file.path not in left_out and not matches(file.path, guards.allow):
             files.append(file)
 
-    secrets = _secrets(repo, parent, files)
-    holders = {secret.path for secret in secrets}
-    blanked = [blank(file, secrets) for file in files if file.path in holders]
-    left_out |= {secret.path for secret in _secrets(repo, parent, blanked)}
+    blanked, hopeless = blank_all(repo, parent, files, is_prose=is_prose)
+    left_out |= hopeless
     if MESSAGE in left_out:
         raise PrizmError(
             "The commit message holds a credential that cannot be taken out.",
@@ -57,7 +69,9 @@ def clean_commit(
         if file.path == MESSAGE:
             message = file.new.decode()
         elif file.path not in left_out:
-            edits[file.path] = trees.Entry("100644", trees.write_blob(repo, file.new))
+            entry = changes[file.path].new
+            assert entry
+            edits[file.path] = trees.Entry(entry.mode, trees.write_blob(repo, file.new))
     if not edits:
         return Cleaned(tree, message)
     note = (
@@ -66,12 +80,21 @@ def clean_commit(
     return Cleaned(trees.edit_tree(repo, tree, edits), message, note)
 
 
-def _secrets(repo: Repository, parent: str, files: list[Edited]) -> list[Secret]:
+def blank_all(
+    repo: Repository, parent: str, files: list[Edited], *, is_prose: bool
+) -> tuple[list[Edited], set[str]]:
+    """The files that held a credential, blanked, and the paths of those that still hold one."""
+    secrets = _secrets(repo, parent, files, is_prose)
+    holders = {secret.path for secret in secrets}
+    blanked = [blank(file, secrets) for file in files if file.path in holders]
+    return blanked, {secret.path for secret in _secrets(repo, parent, blanked, is_prose)}
+
+
+def _secrets(repo: Repository, parent: str, files: list[Edited], is_prose: bool) -> list[Secret]:
     # Reports and receipts name objects and models, which would call for a scan each time.
     ids = rb"\b(?:tree=|base=|change=|Tree: )[0-9a-f]{16,64}\b|\bmodel=[\w.-]+-20[0-9]{6}\b"
-    return secrets_in(
-        repo, parent, [Edited(it.path, it.old, re.sub(ids, b"", it.new)) for it in files]
-    )
+    without_ids = [Edited(it.path, it.old, re.sub(ids, b"", it.new)) for it in files]
+    return secrets_in(repo, parent, without_ids, is_prose=is_prose)
 
 
 def blank(file: Edited, secrets: list[Secret]) -> Edited:

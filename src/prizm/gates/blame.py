@@ -23,14 +23,18 @@ def inherited_failures(trial: Trial, result: Result) -> list[str]:
     base = trial.nearest_base(result.check) if result.failed else None
     if not result.failed or (base and not base.red and _has_new_test(result, base)):
         return []
-    base = trial.checks.known(trial.onto, result.check)
+    base = known = trial.checks.known(trial.onto, result.check)
     if base is None or not base.red:
         base = trial.run_afresh(trial.onto, result.check, only=result)
     # A file that does not load has the same name whatever is wrong with it.
     same_errors = _errors(result) <= _errors(base)
     both = set(base.failed if base.red else ())
+    if same_errors:
+        return [name for name in result.failed if name in both]
+    # Outside the checkout, a test of the base can fail just for lack of an ignored file.
+    by_name = trial.task.created.mode != "branch" or base is known
     tests = result.tests.tests
-    return [name for name in result.failed if name in both and (tests[name].name or same_errors)]
+    return [name for name in result.failed if name in both and by_name and tests[name].name]
 
 
 def names_every_failure(result: Result) -> bool:

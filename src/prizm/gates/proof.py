@@ -35,7 +35,11 @@ def _runs_on_old_code(trial: Trial, results: list[Result]) -> Iterator[tuple[Res
         trial.repo, config, checks, donor=trial.tree, host=trial.onto
     ).tree()
     for new in (result for result in results if result.run.outcome == "passed"):
-        yield new, trial.run(with_new_tests, new.check)
+        old = trial.run(with_new_tests, new.check)
+        # Unlike a failure, a timeout has not been tried a second time yet.
+        if old.run.outcome == "timeout" and not old.crowded:
+            old = trial.run_afresh(with_new_tests, new.check)
+        yield new, old
         # A fix to the tests themselves can only show as a red base that turns green.
         if with_new_tests != trial.onto and (base := trial.base(new.check)).failed:
             yield new, base

@@ -33,6 +33,17 @@ WORTH_SCANNING = "|".join(
         r":[^\s/@]{1,200}@|curl\s|PRIVATE KEY|\x00",
     )
 ).encode()
+# Names made of whole words, such as `getElementById`, `XMLHttpRequest` and `sha256sum`.
+_NUMBERED = r"(?i:sha(?:1|256|512)|md5|b(?:ase)?64|utf8|u?int(?:8|16|32|64)|oauth2|python3)"
+_WORD = r"(?=[a-z]{0,4}[aeiouy])[a-z]{2,12}+"
+_CAPITALISED = (
+    r"(?=[A-Z][a-z]{0,3}[aeiouy]|[AEIOU])[A-Z][a-z]{2,12}+"
+    r"|A[st]?|By|I[dDfns]|O[fnr]|To|API|DOM|HTML|HTTP|Http|JSON|SQL|TOML|URL|XML"
+)
+_NAME = (
+    rf"(?<![A-Za-z0-9])(?:{_NUMBERED}[a-z]{{0,6}}|{_WORD})?(?:{_CAPITALISED}|{_NUMBERED})*"
+    r"(?<=[A-Za-z0-9])(?![A-Za-z0-9])"
+).encode()
 _URL_RULES = ("generic-credential-uri", "mongodb-connection-string")
 # Loopback, or a name without a dot, as containers have.
 _LOCAL_HOST = rb"[^\s@]*@(?:127\.0\.0\.1|[\w-]+)(?![\w.-])"
@@ -124,13 +135,22 @@ def _in_change(repo: Repository, old_tree: str, new_tree: str) -> tuple[Secret, 
     return tuple(secrets_in(repo, old_tree, edited_files(repo, old_tree, new_tree)))
 
 
-def secrets_in(repo: Repository, old_tree: str, files: list[Edited]) -> list[Secret]:
+def secrets_in(
+    repo: Repository, old_tree: str, files: list[Edited], *, is_prose: bool = False
+) -> list[Secret]:
     found = {(it.path, it.line): it for it in _known_values(repo, old_tree, files)}
-    if files := [file for file in files if re.search(WORTH_SCANNING, file.added())]:
+    if files := [file for file in files if is_worth_scanning(file.added(), is_prose=is_prose)]:
         for hit in _new_hits(repo, old_tree, files):
             path = files[hit.file].path
             found[path, hit.line] = Secret(path, hit.line, hit.rule)
     return [found[place] for place in sorted(found)]
+
+
+def is_worth_scanning(text: bytes, *, is_prose: bool) -> bool:
+    """Code is scanned beside the checks. Prose holds up the commit, and always names some code."""
+    if is_prose:
+        text = re.sub(_NAME, lambda name: name[0] if name[0].isupper() else b"x", text)
+    return bool(re.search(WORTH_SCANNING, text))
 
 
 def _known_values(repo: Repository, old_tree: str, files: list[Edited]) -> Iterator[Secret]:

@@ -10,8 +10,7 @@ from prizm.gates.results import Result
 from prizm.gates.secrets import scanning
 from prizm.gates.setup import SetupFailed, affects_setup
 from prizm.gates.trial import Candidate, Trial, describe_failure
-from prizm.lifecycle.events import Checked, CheckRun
-from prizm.lifecycle.task import Task
+from prizm.lifecycle.events import Checked
 from prizm.text import listed
 
 __all__ = ["Candidate", "judge"]
@@ -38,7 +37,7 @@ def _judge(checks: Checks, candidate: Candidate) -> Checked:
 def _judge_red(trial: Trial, results: list[Result]) -> Checked:
     runs, red = [result.run for result in results], [result for result in results if result.red]
     detail = "\n\n".join(map(describe_failure, red))
-    if all(_cannot_run_on_base_either(result.run, trial.task) for result in red):
+    if all(_cannot_run_on_base_either(trial, result) for result in red):
         detail = f"The checks cannot run on the base either. {detail}"
         return Checked(trial.tree, runs, "blocked", detail)
     inherited = [inherited_failures(trial, result) for result in red]
@@ -75,7 +74,6 @@ def _judge_green(trial: Trial, results: list[Result]) -> Checked:
     )
 
 
-def _cannot_run_on_base_either(run: CheckRun, task: Task) -> bool:
-    on_base = task.base_check.runs if task.base_check else []
-    same = any((each.command, each.outcome) == (run.command, run.outcome) for each in on_base)
-    return same and run.outcome in ("unstartable", "timeout")
+def _cannot_run_on_base_either(trial: Trial, result: Result) -> bool:
+    outcome = result.run.outcome
+    return outcome in ("unstartable", "timeout") and trial.base(result.check).run.outcome == outcome

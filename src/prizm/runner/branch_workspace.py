@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from prizm.errors import PrizmError
 from prizm.files import write_atomically
 from prizm.gates.benches import Bench
+from prizm.gates.runners.patterns import matches
 from prizm.lifecycle import KIT
 from prizm.lifecycle.events import Snapshot
 from prizm.lifecycle.validity import is_under
 from prizm.repo.git import complaint, records, run_git
 from prizm.repo.landing import LANDING_SUFFIX, uncommitted_paths
 from prizm.repo.repository import Repository
+from prizm.repo.snapshots import LITTER
 from prizm.runner.workspace import Workspace
 from prizm.text import listed
 
@@ -23,7 +25,8 @@ def require_clean(repo: Repository, tolerated: list[str]) -> list[str]:
     """Returns the uncommitted paths that do not count."""
     paths = uncommitted_paths(repo.checkout, untracked="all")
     harmless = (*SUPPORT_FOLDERS, *tolerated)
-    if dirty := [path for path in paths if not any(is_under(path, each) for each in harmless)]:
+    others = [path for path in paths if not matches(path, LITTER)]
+    if dirty := [path for path in others if not any(is_under(path, each) for each in harmless)]:
         raise PrizmError(
             f"Branch mode needs a clean checkout, and these have changes: {listed(dirty)}.",
             remedy="commit or stash them, or use worktrees (USE_WORKTREE=1).",
@@ -48,7 +51,8 @@ class BranchWorkspace(Workspace):
 
     def _enter(self, *switch: str) -> None:
         own = self.task.created.artifact_dir
-        users = require_clean(self.repo, self.bookkeeping)
+        # What this task's checks left in the checkout must not keep it from going on.
+        users = require_clean(self.repo, [*self.bookkeeping, *self._recall("left-by-checks")])
         self._remember("users-paths", [path for path in users if not is_under(path, own)])
         self._remember("came-from", [self.repo.current_branch() or self.task.created.base_branch])
         self.repo.git("switch", "--quiet", "--no-overwrite-ignore", *switch)
@@ -91,7 +95,8 @@ class BranchWorkspace(Workspace):
             # What the checks leave is not the task's work, and not Prizm's to delete here.
             left = records(self.repo.git("ls-files", "-z", "--others", "--exclude-standard"))
             left = [path for path in left if not is_under(path, KIT)]
-            self._remember("users-paths", sorted({*self._recall("users-paths"), *left}))
+            for name in ("users-paths", "left-by-checks"):
+                self._remember(name, sorted({*self._recall(name), *left}))
 
     def leave(self) -> str | None:
         if not self.is_entered():

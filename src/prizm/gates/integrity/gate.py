@@ -2,18 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
 from prizm.gates.integrity.losses import Loss, Sources, find_losses
+from prizm.gates.integrity.scripts import cannot_fail
 from prizm.gates.integrity.sides import Transplant, read_text, scripts_of
+from prizm.gates.integrity.unfinished import abandoned, switched_off
 from prizm.gates.results import Result
 from prizm.gates.runners import is_test_file
 from prizm.gates.trial import Finding, Trial, describe_failure, unfit_worktree
 from prizm.lifecycle.validity import is_under
 from prizm.repo import trees
-from prizm.repo.git import records
+from prizm.repo.git import ask_git, records
 from prizm.text import listed
 
 DECLARE = "if the task itself calls for this, declare each path in `test_changes`, with the reason."
@@ -38,7 +40,12 @@ class _Integrity:
         if self.touched and self._is_suite():
             yield self._run_base_tests()
             yield from self._disarmed_runners()
-        yield from self._lost_tests()
+        yield from self._idle_first_script()
+        yield from self._hidden_failures()
+        lost = list(self._lost_tests())
+        yield from lost
+        if not any(finding.refusal for finding in lost):
+            yield from self._unfinished_tests()
 
     def _matters(self, path: str) -> bool:
         """Of what is new, only a runner file above existing tests can weaken them."""
@@ -113,16 +120,71 @@ class _Integrity:
         for path in self.runners:
             if new.count_unable_to_fail(path) > old.count_unable_to_fail(path):
                 yield self._demand(f"A test script in {path} can no longer fail.", [[path]])
-        if failed := self.result.failed:
-            base = self.trial.base(self.check)
-            if base.red or not base.failed:
-                note = f"`{self.check.command}` now succeeds although these fail: {listed(failed)}."
-                yield self._demand(note, [self.runners])
+
+    def _idle_first_script(self) -> Iterator[Finding]:
+        """Where the base has no tests to lose, `"test": "echo ok"` would count as a pass."""
+        if self.result.tests.runners or self.runners or self.check.name != "test":
+            return
+        scripts = scripts_of(self.trial.repo, self.trial.tree, [self.check])
+        old = self.base_tests.scripts.shell
+        written = [path for path, texts in scripts.shell.items() if texts != old.get(path, [])]
+        idle = all(cannot_fail(text) for texts in scripts.shell.values() for text in texts)
+        if written and idle:
+            note = f"The test script in {written[0]} cannot fail."
+            yield self._demand(note, [written], "Make it run real tests")
+
+    def _hidden_failures(self) -> Iterator[Finding]:
+        """A pipe, a script or an exit handler can lose the runner's exit status."""
+        if not self.result.failed:
+            return
+        base = self.trial.base(self.check)
+        # Tests of a test tool print failures of their own, and did so on the base.
+        usual = () if base.red else base.failed
+        if failed := [name for name in self.result.failed if name not in usual]:
+            note = f"`{self.check.command}` succeeds although these fail: {listed(failed)}."
+            new = self._sources(self.trial.tree)
+            files = (new.file(name, self.result.tests.tests[name]) for name in failed)
+            paths = [*self.runners, *filter(None, files)] or self.trial.changed
+            yield self._demand(note, [paths], "Make them pass")
+
+    def _unfinished_tests(self) -> Iterator[Finding]:
+        """The change's own tests, which the base knows nothing of."""
+        trial = self.trial
+        old, new = self._sources(trial.onto), self._sources(trial.tree)
+        base = trial.nearest_base(self.check)
+        of_base = base.tests.tests if base else {}
+        losses = [loss for loss in self._abandoned(new) if loss.test not in of_base]
+        if losses:
+            note = f"Tests that failed were put aside: {listed([loss.what for loss in losses])}."
+            choices = [[loss.file] if loss.file else trial.changed for loss in losses]
+            yield self._demand(note, choices, "Bring them back and make them pass")
+        skips_more = self.result.tests.skipped > (base.tests.skipped if base else 0)
+        if skips_more and (paths := switched_off(filter(self._holds_tests, new.hints), old, new)):
+            note = f"Tests are newly skipped, or expected to fail, in {listed(paths)}."
+            yield self._demand(note, [[path] for path in paths], "Make them run and pass")
+
+    def _abandoned(self, new: Sources) -> Iterator[Loss]:
+        trial = self.trial
+        reds = (each.tree for each in trial.task.checks if each.outcome == "failed")
+        for tree in dict.fromkeys(reds):
+            # Nothing refers to an earlier candidate, so git may have collected it.
+            if ask_git(trial.repo.checkout, "cat-file", "-e", tree) is None:
+                continue
+            edited = [it.path for it in trees.changes(trial.repo, tree, trial.tree) if it.old]
+            if self._is_suite() and any(map(self._holds_tests, edited)):
+                red = trial.checks.known(tree, self.check) or trial.run(tree, self.check)
+                yield from abandoned(red, self.result, self._sources(tree, edited), new)
+
+    def _holds_tests(self, path: str) -> bool:
+        return path.endswith(".rs") or is_test_file(path, self.config.test_files)
 
     def _lost_tests(self) -> Iterator[Finding]:
         trial, check = self.trial, self.check
         touches_suite = bool(self.touched) and self._is_suite()
-        before = trial.base(check) if touches_suite else trial.nearest_base(check)
+        before = None if touches_suite else trial.nearest_base(check)
+        # A conversation's base is not checked beforehand, nor is a check that `paths` call for.
+        if before is None and self._is_suite():
+            before = trial.base(check)
         losses = self._losses(before) if before else []
         if any(not self.runners and loss.file not in trial.changed for loss in losses):
             # Nothing in the change accounts for it, so the machine may have changed instead.
@@ -146,12 +208,12 @@ class _Integrity:
             *([] if own and self.runners else self.touched),
         ] or self.trial.changed
 
-    def _demand(self, note: str, choices: list[list[str]]) -> Finding:
+    def _demand(self, note: str, choices: list[list[str]], remedy: str = "") -> Finding:
         choices = [list(paths) for paths in dict.fromkeys(map(tuple, choices))]
         if undeclared := sorted({it[0] for it in choices if not self._declarations(*it)}):
-            return Finding(
-                note, f"Undo that in {listed(undeclared, 50)}, or, {DECLARE}", undeclared
-            )
+            paths = listed(undeclared, 50)
+            advice = f"{remedy} ({paths})" if remedy else f"Undo that in {paths}"
+            return Finding(note, f"{advice}, or, {DECLARE}", undeclared)
         declared = self._declarations(*(path for paths in choices for path in paths))
         return Finding(f"{note} Declared for {listed(declared)}.", declared=declared)
 
@@ -160,20 +222,22 @@ class _Integrity:
         trial = self.trial
         moves = trees.changes(trial.repo, trial.onto, trial.tree, renames=True)
         names = {*paths, *(move.path for move in moves if move.renamed_from in paths)}
-        return [it for it in trial.task.test_changes if any(_covers(it, name) for name in names)]
+        reasoned = (path for path, reason in trial.task.test_changes.items() if reason.strip())
+        return [it for it in reasoned if any(_covers(it, name) for name in names)]
 
-    def _sources(self, tree: str) -> Sources:
+    def _sources(self, tree: str, likely: Sequence[str] = ()) -> Sources:
         read = cache(partial(read_text, self.trial.repo, tree))
         hints = [
             path
             for path in self.trial.changed
             if path in self.base_tests.edits or path.endswith(".rs")
         ]
-        return Sources(read, hints, self.check.cwd)
+        return Sources(read, [*filter(self._holds_tests, likely), *hints], self.check.cwd)
 
 
 def _covers(declared: str, path: str) -> bool:
     """Agents also name a folder, a pattern, one test in a file, or an absolute path."""
-    declared = posixpath.normpath(re.sub(r"::.*|:\d+$", "", declared.strip()))
+    declared = re.sub(r"::.*|:\d+$", "", declared.strip())
+    declared = declared and posixpath.normpath(declared)
     is_absolute = declared.startswith("/") and declared.endswith(f"/{path}")
     return is_under(path, declared) or fnmatchcase(path, declared) or is_absolute

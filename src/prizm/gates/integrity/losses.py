@@ -18,6 +18,7 @@ DEFINITION = r"""(?:\b(?:def|fn|func)\s+{0}\b|["'`]{0}["'`]\s*,)(.*)"""
 class Loss(Struct, frozen=True):
     what: str
     file: str | None = None
+    test: str = ""
 
 
 class Sources:
@@ -80,7 +81,7 @@ def find_losses(before: Result, after: Result, old: Sources, new: Sources) -> li
             if heir := next(unclaimed, None):
                 del gone[test_id], fresh[heir]
     return [
-        Loss(f"{test_id} {fate}", old.file(test_id, test))
+        Loss(f"{test_id} {fate}", old.file(test_id, test), test_id)
         for fate, tests in (("is now skipped", skipped), ("no longer runs", gone))
         for test_id, test in sorted(tests.items())
     ]

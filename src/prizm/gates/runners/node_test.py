@@ -16,7 +16,7 @@ TEST_FILES = [
     ),
     *("test/", "*.snapshot"),
 ]
-CONFIG_FILES = ["package.json", "node.config.json"]
+CONFIG_FILES = ["package.json", "node.config.json", ".npmrc", ".mocharc*"]
 
 SUMMARY = r"(?m)^[#\u2139] tests \d+\n(?:[#\u2139] \w+ \d+\n)+"
 MEANINGS: dict[str, Outcome] = {
