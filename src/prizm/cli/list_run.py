@@ -3,6 +3,8 @@
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from prizm.backlog.board import Board
@@ -10,17 +12,19 @@ from prizm.backlog.standing import source_name
 from prizm.cli.progress import Progress, emit, say
 from prizm.cli.session import open_run
 from prizm.cli.status import table
+from prizm.cli.worker import require_cluster_extra
 from prizm.errors import PrizmError
 from prizm.files import try_lock
 from prizm.lifecycle.replies import Kind
-from prizm.project.config import load_config
+from prizm.project.config import Config, load_config
 from prizm.project.overrides import refused_variables, with_overrides
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.runner.creation import settle_base
+from prizm.runner.driver import drive
 from prizm.runner.recording import recorded
-from prizm.runner.run import Stop
-from prizm.runner.scheduler import Scheduler
+from prizm.runner.run import Run, Stop
+from prizm.runner.scheduler import Drive, Scheduler
 from prizm.text import counted, listed
 
 
@@ -35,6 +39,7 @@ def run_list(
     onto: str | None = None,
     dry_run: bool = False,
     timeout: float | None = None,
+    cluster: str | None = None,
 ) -> None:
     env = {**os.environ, **({"SESSION_TIMEOUT": str(timeout)} if timeout else {})}
     config = with_overrides(load_config(repo.checkout), env)
@@ -51,11 +56,16 @@ def run_list(
         return
     for warning in refused_variables(env):
         say(warning, err=True)
-    with open_run(repo, config, "list", jobs or config.run.jobs) as run:
+    with _opened(repo, config, kind, jobs, cluster) as (run, drive_task):
         run.bookkeeping.append(source_name(repo.checkout, path))
         base = settle_base(run, onto, continuing=True)
         scheduler = Scheduler(
-            run, board, base, quick=quick, stop_on_failure=config.run.stop_on_failure
+            run,
+            board,
+            base,
+            quick=quick,
+            stop_on_failure=config.run.stop_on_failure,
+            drive=drive_task,
         )
         progress = run.observer
         assert isinstance(progress, Progress)
@@ -68,6 +78,24 @@ def run_list(
         run.close()
         completed = _give_account(board, scheduler, stop)
     sys.exit(0 if completed and not run.left_unpublished else 1)
+
+
+@contextmanager
+def _opened(
+    repo: Repository, config: Config, kind: Kind, jobs: int | None, cluster: str | None
+) -> Iterator[tuple[Run, Drive]]:
+    if cluster is None:
+        with open_run(repo, config, "list", jobs or config.run.jobs) as run:
+            yield run, drive
+        return
+    require_cluster_extra()
+    from prizm.cluster.coordinator import ClusterRun, coordinating
+
+    with (
+        open_run(repo, config, "list", kind=ClusterRun) as run,
+        coordinating(run, cluster, kind, jobs) as drive_on_workers,
+    ):
+        yield run, drive_on_workers
 
 
 def _give_account(board: Board, scheduler: Scheduler, stop: Stop | None) -> bool:

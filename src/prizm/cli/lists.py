@@ -45,6 +45,7 @@ def _group(kind: Kind) -> click.Group:
     @quick_option
     @onto_option
     @events_option
+    @click.option("--cluster", metavar="HOST:PORT", help="Hand the work to `prizm worker`s.")
     @click.option("--dry-run", is_flag=True, help="Show the order, and start nothing.")
     @click.option("--timeout", type=click.FloatRange(0), help="Seconds that a turn may take.")
     @click.option(

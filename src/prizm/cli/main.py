@@ -1,6 +1,7 @@
 """The `prizm` command. Each subcommand's module is imported only when it is the one called."""
 
 import builtins
+import errno
 import io
 import signal
 import sys
@@ -38,6 +39,7 @@ COMMANDS = {
     "reset": "replying",
     "report": "report",
     "daemon": "daemon",
+    "worker": "worker",
     "publish": "outward",
     "notify": "outward",
     "init": "init",
@@ -77,6 +79,14 @@ def main() -> None:
         prizm(prog_name="prizm")
     except PrizmError as error:
         click.echo(f"prizm: {printable(str(error))}", err=True)
+        sys.exit(2)
+    except OSError as error:
+        # An agent's sandbox, such as Codex's default one, makes `.git` read-only.
+        if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM) or not error.filename:
+            raise
+        remedy = "check its permissions. If this is an agent's sandbox, run the command outside it."
+        denied = PrizmError(f"Cannot use {error.filename}: {error.strerror}.", remedy=remedy)
+        click.echo(f"prizm: {printable(str(denied))}", err=True)
         sys.exit(2)
     finally:
         # The work is done, and a late second Ctrl-C must not change the exit status.

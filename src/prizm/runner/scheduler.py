@@ -17,13 +17,15 @@ from prizm.records.store import TaskFolder
 from prizm.records.views import status_of
 from prizm.runner.breaker import Breaker
 from prizm.runner.creation import create_task
-from prizm.runner.driver import drive
 from prizm.runner.people import retire
 from prizm.runner.run import Run, Stop
 from prizm.text import one_line
 
 # How often to look for people's answers and edits to the list.
 LOOK_AROUND_SECONDS = 0.5
+
+# Takes one task as far as it goes: on this machine, or through a cluster's workers.
+Drive = Callable[[Run, TaskFolder, Journal], Task]
 
 
 class Attempt(Struct):
@@ -45,7 +47,7 @@ class Scheduler:
         *,
         quick: bool,
         stop_on_failure: bool,
-        drive: Callable[[Run, TaskFolder, Journal], Task] = drive,
+        drive: Drive,
     ) -> None:
         self.run = run
         self.drive = drive

@@ -1,0 +1,138 @@
+"""The git remote through which unfinished work travels."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from prizm.errors import PrizmError, Stopped
+from prizm.processes import jobs
+from prizm.processes.errands import run_errand
+from prizm.project.config import ClusterConfig
+from prizm.records.redaction import redact
+from prizm.repo.git import own_environment
+from prizm.repo.repository import Repository
+from prizm.runner.publishing import NO_PROMPTS
+from prizm.text import tail
+
+PREFIX = "refs/prizm/tasks/"
+TIMEOUT_SECONDS = 1800
+RETRY_PAUSES = (0.1, 0.5, 2, 5, 15, 30)
+# How long a process that was told to stop goes on trying to save and collect work.
+GRACE_SECONDS = 20
+# A pre-push hook is meant for finished work, and often runs the whole suite.
+_PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+_FETCH = (
+    *("fetch", "--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"),
+    *("--no-recurse-submodules", "--no-auto-maintenance"),
+)
+
+
+class Superseded(Exception):
+    """Another machine has moved the ref."""
+
+
+def after_grace(should_stop: Callable[[], bool]) -> Callable[[], bool]:
+    since = None
+
+    def is_overdue() -> bool:
+        nonlocal since
+        if since is None and should_stop():
+            since = time.monotonic()
+        return since is not None and time.monotonic() - since > GRACE_SECONDS
+
+    return is_overdue
+
+
+class Remote:
+    """Each of its refs has a local one under `local`, which keeps its objects and its memory."""
+
+    def __init__(
+        self, repo: Repository, config: ClusterConfig, local: str, should_stop: Callable[[], bool]
+    ) -> None:
+        if config.remote is None:
+            raise PrizmError(
+                "A cluster needs a git remote to carry unfinished, unreviewed work.",
+                remedy='name one in prizm.toml, as `remote = "origin"` under [cluster].',
+            )
+        self.repo = repo
+        self.name = config.remote
+        self.local = local
+        self.should_stop = after_grace(should_stop)
+
+    def require_access(self) -> None:
+        self._git(*_PUSH, "--dry-run", "--", self.name, f":{PREFIX}none")
+
+    def known_here(self) -> list[str]:
+        return self.repo.git("for-each-ref", "--format=%(refname:lstrip=3)", self.local).split()
+
+    def knows(self, name: str) -> bool:
+        return self.repo.resolve(self.local + name) is not None
+
+    def known_there(self) -> set[str]:
+        listing = self._git("ls-remote", "--", self.name, f"{PREFIX}*")
+        return {line.partition(PREFIX)[2] for line in listing.splitlines()}
+
+    def fetch(self, name: str) -> str | None:
+        for _ in self._attempts():
+            try:
+                self._git(*_FETCH, "--", self.name, f"+{PREFIX}{name}:{self.local}{name}")
+                return self.repo.resolve(self.local + name)
+            except PrizmError as error:
+                failure = error
+            with suppress(PrizmError):
+                if self._tip(name) is None:
+                    return None
+        raise failure
+
+    def swap(self, name: str, old: str | None, new: str) -> None:
+        """Moves the ref only if it is still `old`, which shuts out a former holder."""
+        if old is None:
+            self.repo.git("update-ref", self.local + name, new)
+        lease = f"--force-with-lease={PREFIX}{name}:{old or ''}"
+        for _ in self._attempts():
+            try:
+                self._git(*_PUSH, lease, "--", self.name, f"{new}:{PREFIX}{name}")
+                return
+            except PrizmError as error:
+                failure = error
+            with suppress(PrizmError):
+                if (tip := self._tip(name)) == new:
+                    return
+                if tip != old:
+                    raise Superseded
+        raise failure
+
+    def delete(self, name: str) -> None:
+        self._git(*_PUSH, "--", self.name, f":{PREFIX}{name}")
+        self.forget(name)
+
+    def forget(self, name: str) -> None:
+        self.repo.git("update-ref", "-d", self.local + name)
+
+    def _tip(self, name: str) -> str | None:
+        return self._git("ls-remote", "--", self.name, PREFIX + name).partition("\t")[0] or None
+
+    def _attempts(self) -> Iterator[None]:
+        yield
+        for pause in RETRY_PAUSES:
+            until = time.monotonic() + pause
+            while time.monotonic() < until and not self.should_stop():
+                time.sleep(0.05)
+            yield
+
+    def _git(self, *args: str) -> str:
+        job = jobs.Job(
+            argv=["git", "-c", "push.gpgSign=false", *args],
+            cwd=self.repo.checkout,
+            env=own_environment() | NO_PROMPTS,
+            timeout=TIMEOUT_SECONDS,
+        )
+        done = run_errand(job, self.should_stop)
+        if done.failure and self.should_stop():
+            raise Stopped
+        if done.failure:
+            raise PrizmError(
+                redact(f"`git {args[0]}` failed for `{self.name}`: {tail(done.stderr, 1000)}"),
+                remedy="see that [cluster] remote names a remote that this machine can push to.",
+            )
+        return done.stdout
