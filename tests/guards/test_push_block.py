@@ -1,6 +1,7 @@
 import pytest
 
 from prizm.repo.push_block import TRANSPORT, without_push
+from support.project import runs
 
 
 @pytest.fixture
@@ -58,3 +59,21 @@ def test_a_hosted_remote_is_known_in_its_other_spellings(project, repo):
         project.git("remote", "add", f"r{number}", url)
         shown = project.call(["git", "remote", "get-url", "--push", f"r{number}"], env=env)
         assert shown.stdout.startswith(TRANSPORT) == expected
+
+
+@pytest.mark.parametrize("mode", ["worktree", "branch"])
+def test_an_agent_cannot_merge_its_own_work_into_the_base(project, mode):
+    project.configure(workspace={"mode": mode}, checks={"test": "test ! -e red.txt"})
+    project.git("switch", "--quiet", "-c", "elsewhere")
+    before = project.git("rev-parse", "main")
+    merge = (
+        "echo red > red.txt && git add red.txt && git commit -qm mine && git checkout -q main && "
+        "! git merge --no-verify -q - && git checkout -q - && "
+        "git init -q $TMPDIR/own && git -C $TMPDIR/own commit -q --allow-empty -m fine"
+    )
+    project.agent.script(implement=runs(merge))
+
+    task = project.run("--quick", "--onto", "main", exits=1)
+
+    assert task["result"] == "TEST_FAIL"
+    assert project.git("rev-parse", "main") == before

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -84,6 +85,18 @@ class CommandAgent(Agent):
         return Account("whichever account your program uses")
 
     def prove_reviewer(self, turn: Turn) -> list[Proof]:
+        """One good answer serves the run, since each of the reviewer's replies is checked too."""
+        model = turn.request.model
+        proofs = self._proven.get(model) or self._ask_capabilities(turn)
+        if all(proof.holds for proof in proofs):
+            self._proven[model] = proofs
+        return proofs
+
+    @cached_property
+    def _proven(self) -> dict[str | None, list[Proof]]:
+        return {}
+
+    def _ask_capabilities(self, turn: Turn) -> list[Proof]:
         request = msgspec.structs.replace(
             turn.request,
             step="capabilities",

@@ -24,7 +24,7 @@ Status = Literal[
 _STATUSES: dict[str, Status] = {plain_key(status): status for status in get_args(Status)}
 _STATUSES |= dict.fromkeys(("triaging", "reproducing", "fixing", "verifying"), "in_progress")
 PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
-_SIZES = {"low": 1.0, "medium": 2.0, "high": 4.0, "critical": 6.0}
+SIZES = {"low": 1.0, "medium": 2.0, "high": 4.0, "critical": 6.0}
 # Also what git accepts in a branch name, and no command line mistakes for an option.
 _ID = re.compile(r"(?!.*\.\.)[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(?<!\.)(?<!\.lock)")
 UNRANKED = float("inf")
@@ -36,7 +36,7 @@ class ListedTask(Struct, kw_only=True):
     status: Status = "pending"
     # Lower goes first.
     priority: float = PRIORITIES["medium"]
-    size: float = _SIZES["medium"]
+    size: float = SIZES["medium"]
     dependencies: tuple[str, ...] = ()
     model: str | None = None
     # For a `split` task: the listed tasks that took its place.
@@ -132,7 +132,7 @@ def _rank(text: str) -> float | None:
 
 
 def _size(value: Any) -> float:
-    return _SIZES.get((_text(value) or "").lower(), _SIZES["medium"])
+    return SIZES.get((_text(value) or "").lower(), SIZES["medium"])
 
 
 def _ids(value: Any) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from prizm.lifecycle.review import count
 from prizm.lifecycle.task import Task
 from prizm.text import listed
 
+WIPED_OUT = "the turn removed all the work under review; if none of it should stay, ask a question"
+
 
 def is_under(path: str, folder: str) -> bool:
     return folder in (path, ".") or path.startswith(f"{folder}/")
@@ -28,6 +30,13 @@ def may_touch(task: Task, step: Step, path: str) -> bool:
 
 def may_edit_documents(task: Task, step: Step) -> bool:
     return task.stage == "plan" or step == "independent_review"
+
+
+def wipes_out(task: Task, step: Step, snapshot: Snapshot, documents: Documents) -> bool:
+    """A review left nothing of what it was to review, as a stray `git reset --hard` does."""
+    if step not in ("plan_review", "code_review", "adjudicate") or task.created.goal != "commit":
+        return False
+    return snapshot.empty if task.stage != "plan" else not (documents.spec or documents.plan)
 
 
 def answer_problem(

@@ -4,10 +4,11 @@ This is a script with a process of its own, so that a job's result survives the 
 once per turn, which is why it imports next to nothing until a job misbehaves.
 """
 
+# `signal` is this module wrapped in enums, which would double the time to start.
+import _signal as signal  # type: ignore[import-not-found]
 import marshal
 import os
 import select
-import signal
 import sys
 import time
 

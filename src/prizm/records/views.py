@@ -1,6 +1,5 @@
 """Keeps the files that are rendered from a journal in step with it."""
 
-import json
 from pathlib import Path
 
 import msgspec
@@ -100,7 +99,7 @@ class Views:
             self._write(state / ".gitignore", b"*\n")
         self._write(
             state / "workflows" / f"{Path(task.created.artifact_dir).name}.json",
-            json.dumps(workflow_state(task), indent=2).encode() + b"\n",
+            msgspec.json.format(msgspec.json.encode(workflow_state(task))) + b"\n",
         )
 
     def _write(self, path: Path, content: bytes) -> None:

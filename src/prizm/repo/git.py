@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from prizm.errors import PrizmError
+from prizm.repo.stale_locks import named_lock, outwait
 
 # Git hooks can inherit these, and they would override the repository that we name.
 REPOSITORY_VARIABLES = {
@@ -16,6 +17,9 @@ REPOSITORY_VARIABLES = {
     "GIT_COMMON_DIR",
     "GIT_PREFIX",
 }
+# Looking must not lock the user's index, and messages about locks are read.
+SETTINGS = {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
+TRIES = 10
 USUAL_REMEDY = "run `prizm doctor`."
 
 
@@ -26,13 +30,34 @@ def own_environment() -> dict[str, str]:
 def run_git(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> "subprocess.CompletedProcess[bytes]":
+    """Tries again after a kill or a lock, since neither is an answer to what was asked."""
+    killed = False
+    for _ in range(TRIES):
+        with start_git(folder, *args, env=env, stderr=subprocess.PIPE) as process:
+            output, errors = process.communicate(stdin)
+        lock = named_lock(os.fsdecode(errors)) if process.returncode else None
+        killed = killed or process.returncode < 0
+        if lock and not outwait(lock, after_a_kill=killed):
+            raise PrizmError(
+                f"git cannot go on while {lock} exists.",
+                remedy=f"if no git command is running, `rm {shlex.quote(str(lock))}`.",
+            )
+        if process.returncode >= 0 and not lock:
+            return subprocess.CompletedProcess(args, process.returncode, output, errors)
+    how = f"found {lock} taken" if lock else "was killed"
+    raise PrizmError(f"`git {shlex.join(args)}` {how} {TRIES} times.", remedy=USUAL_REMEDY)
+
+
+def start_git(
+    folder: Path, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
     try:
-        return subprocess.run(
+        return subprocess.Popen(
             ["git", "-C", str(folder), *args],
-            input=stdin,
-            capture_output=True,
-            # Looking must not lock the user's index.
-            env={**own_environment(), "GIT_OPTIONAL_LOCKS": "0", **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env={**own_environment(), **SETTINGS, **(env or {})},
             # Ctrl-C reaches a whole process group, and git must not stop halfway through a merge.
             start_new_session=True,
         )

@@ -3,8 +3,8 @@
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +16,8 @@ from prizm.repo.merging import merge_code
 from prizm.repo.repository import Repository
 from prizm.repo.worktree import Worktree, worktree_list_lock
 
-INDEX_LOCK_PATIENCE_SECONDS = 3
+# Names the branch and commit for as long as the one is being moved to the other.
+UNDER_WAY = "landing"
 # Added to a task's branch name for the branch on which its commit is made.
 LANDING_SUFFIX = "-landing"
 
@@ -44,22 +45,38 @@ def advance_under_edits(repo: Repository, branch: str, commit: str) -> bool:
 def _advance(
     repo: Repository, branch: str, commit: str, move: Callable[[Repository, str, str], str | None]
 ) -> bool:
-    parent = repo.git("rev-parse", f"{commit}^")
-    deadline = time.monotonic() + INDEX_LOCK_PATIENCE_SECONDS
+    parent = repo.resolve(f"{commit}^")
     with locked(repo.records / "landing.lock"):
-        while repo.tip(branch) == parent:
+        if repo.tip(branch) != parent:
+            return False
+        (repo.records / UNDER_WAY).write_text(f"{branch} {commit}")
+        try:
             refusal = move(repo, branch, commit)
-            if refusal is None:
-                return True
-            # Editors hold the index for a moment whenever they refresh.
-            if ".lock" in refusal and time.monotonic() < deadline:
-                time.sleep(0.1)
-            elif repo.tip(branch) == parent:
-                raise PrizmError(
-                    f"`{branch}` cannot move without touching your work. git says: {refusal}",
-                    remedy="commit, move or remove what is in the way.",
-                )
-    return False
+        finally:
+            (repo.records / UNDER_WAY).unlink()
+        if refusal and repo.tip(branch) == parent:
+            raise PrizmError(
+                f"`{branch}` cannot move without touching your work. git says: {refusal}",
+                remedy="commit, move or remove what is in the way.",
+            )
+        # git's word is not enough, since the user may have switched branches just then.
+        tip = repo.require_tip(branch)
+        return tip == commit or repo.is_ancestor(commit, tip)
+
+
+def finish_interrupted_landing(repo: Repository) -> None:
+    """git moves the files before the branch. A crash in between would leave a task staged."""
+    marker = repo.records / UNDER_WAY
+    if not marker.exists():
+        return
+    with locked(repo.records / "landing.lock"), suppress(FileNotFoundError):
+        branch, _, commit = marker.read_text().partition(" ")
+        parent, folder = repo.tip(branch), checkout_of(repo, branch)
+        if folder and parent and parent == repo.resolve(f"{commit}^"):
+            differing = records(git(folder, "diff-index", "--cached", "--name-only", "-z", commit))
+            if set(differing).isdisjoint(trees.changed_paths(repo, parent, commit)):
+                _move(repo, branch, commit)
+        marker.unlink()
 
 
 def _move(repo: Repository, branch: str, commit: str) -> str | None:

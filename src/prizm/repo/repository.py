@@ -2,17 +2,19 @@
 
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
 from prizm.errors import PrizmError
 from prizm.repo.git import ask_git, complaint, git, run_git
+from prizm.repo.objects import look_up
 
 OLDEST_GIT = (2, 38)
 
 
-class Repository(Struct, frozen=True):
+class Repository(Struct, frozen=True, dict=True):
     checkout: Path
     common_dir: Path
 
@@ -35,7 +37,7 @@ class Repository(Struct, frozen=True):
         """Inside the git directory, where `git clean` cannot reach."""
         return self.common_dir / "prizm"
 
-    @property
+    @cached_property
     def worktrees(self) -> Path:
         """Outside the checkout and `.git`, where no test runner or agent's guard looks."""
         from hashlib import sha256
@@ -59,8 +61,12 @@ class Repository(Struct, frozen=True):
         ref = ask_git(self.checkout, "symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
+    def resolve(self, name: str) -> str | None:
+        found = look_up(self.checkout, name)
+        return found.id if found else None
+
     def tip(self, branch: str) -> str | None:
-        return ask_git(self.checkout, "rev-parse", "--quiet", "--verify", f"refs/heads/{branch}")
+        return self.resolve(f"refs/heads/{branch}")
 
     def require_tip(self, branch: str) -> str:
         if tip := self.tip(branch):
@@ -87,7 +93,7 @@ class Repository(Struct, frozen=True):
 
     def base_branch(self, onto: str | None) -> str:
         """The branch that new tasks land on. `onto` need not exist yet."""
-        if ask_git(self.checkout, "rev-parse", "--quiet", "--verify", "HEAD") is None:
+        if self.resolve("HEAD") is None:
             raise PrizmError(
                 "The repository has no commit to start from.",
                 remedy='make one, for instance with `git commit --allow-empty -m "Start"`.',

@@ -32,4 +32,6 @@ class StashGuard:
         return [PREFIX + commit for commit in sorted(missing)]
 
     def _entries(self) -> set[str]:
+        if self.repo.resolve("refs/stash") is None:
+            return set()
         return set(self.repo.git("stash", "list", "--format=%H").split())

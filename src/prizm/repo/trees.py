@@ -11,8 +11,10 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from prizm.errors import PrizmError
 from prizm.lifecycle import KIT
-from prizm.repo.git import git, git_bytes, records
+from prizm.repo.git import git, records
+from prizm.repo.objects import look_up
 from prizm.repo.repository import Repository
 
 SUBMODULE_MODE = "160000"
@@ -36,28 +38,37 @@ class Change(Struct, frozen=True):
         return "added" if self.old is None else "deleted" if self.new is None else "modified"
 
 
-@lru_cache(maxsize=64)
 def _top_level(repo: Repository, tree: str) -> dict[str, str]:
-    lines = records(repo.git("ls-tree", "-z", tree))
-    return {line.partition("\t")[2]: line for line in lines}
+    """Each name with its line for `git mktree`."""
+    found = look_up(repo.checkout, tree_of(repo, tree), with_content=True)
+    assert found
+    entry = rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % (len(found.id) // 2)
+    lines = {}
+    for mode, name, digest in re.findall(entry, found.content):
+        kind = {"40000": "tree", SUBMODULE_MODE: "commit"}.get(mode.decode(), "blob")
+        lines[os.fsdecode(name)] = f"{mode.decode()} {kind} {digest.hex()}\t{os.fsdecode(name)}"
+    return lines
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def tree_of(repo: Repository, commit: str) -> str:
-    return repo.git("rev-parse", f"{commit}^{{tree}}")
+    if tree := repo.resolve(f"{commit}^{{tree}}"):
+        return tree
+    raise PrizmError(f"git no longer has {commit}.", remedy="run `git fsck`.")
 
 
 def kit_of(repo: Repository, tree: str) -> str | None:
-    line = _top_level(repo, tree).get(KIT)
-    return line.split()[2] if line and line.split()[1] == "tree" else None
+    found = look_up(repo.checkout, f"{tree}:{KIT}")
+    return found.id if found and found.kind == "tree" else None
 
 
+@lru_cache(maxsize=256)
 def with_kit(repo: Repository, tree: str, kit: str | None) -> str:
+    if kit == kit_of(repo, tree):
+        return tree_of(repo, tree)
     lines = [line for name, line in _top_level(repo, tree).items() if name != KIT]
     if kit:
         lines.append(f"040000 tree {kit}\t{KIT}")
-    elif (line := _top_level(repo, tree).get(KIT)) and not kit_of(repo, tree):
-        lines.append(line)
     return _make_tree(repo, "".join(f"{line}\0" for line in lines))
 
 
@@ -75,10 +86,15 @@ def empty_tree(repo: Repository) -> str:
     return _make_tree(repo, "")
 
 
-@lru_cache(maxsize=64)
 def changes(repo: Repository, old: str, new: str, *, renames: bool = False) -> tuple[Change, ...]:
-    if old == new:
-        return ()
+    found = () if old == new else _changes(repo, tree_of(repo, old), tree_of(repo, new), False)
+    if renames and any(each.new is None for each in found):
+        return _changes(repo, old, new, True)
+    return found
+
+
+@lru_cache(maxsize=128)
+def _changes(repo: Repository, old: str, new: str, renames: bool) -> tuple[Change, ...]:
     detection = "--find-renames" if renames else "--no-renames"
     output = repo.git("diff-tree", "-r", "-z", "--ignore-submodules=none", detection, old, new)
     fields = iter(records(output))
@@ -128,28 +144,15 @@ def commit_tree(repo: Repository, tree: str, parents: Iterable[str], message: st
 
 def read_blobs(repo: Repository, names: Iterable[str]) -> dict[str, bytes]:
     """Contents by name, which is a hash or `TREE:path`. Whatever is not a file is left out."""
-    # git reads one name per line, and gives up on all of them at a relative path.
+    # git reads one name per line, and gives up at a relative path.
     names = [name for name in dict.fromkeys(names) if not re.search(r"[\0\n]|:\.\.?/", name)]
-    if not names:
-        return {}
-    request = os.fsencode("".join(f"{name}\n" for name in names))
-    output = git_bytes(repo.checkout, "cat-file", "--batch", stdin=request)
-    found, position = {}, 0
-    for name in names:
-        header_end = output.index(b"\n", position)
-        *_, kind, size = output[position:header_end].split()
-        position = header_end + 1
-        if size.isdigit():
-            if kind == b"blob":
-                found[name] = output[position : position + int(size)]
-            position += int(size) + 1
-    return found
+    found = ((name, look_up(repo.checkout, name, with_content=True)) for name in names)
+    return {name: each.content for name, each in found if each and each.kind == "blob"}
 
 
 def blob_sizes(repo: Repository, ids: Iterable[str]) -> dict[str, int]:
-    request = "".join(f"{each}\n" for each in ids)
-    lines = repo.git("cat-file", "--batch-check", stdin=request).splitlines() if request else []
-    return {fields[0]: int(fields[2]) for fields in map(str.split, lines) if fields[1] == "blob"}
+    found = (look_up(repo.checkout, each) for each in ids)
+    return {each.id: each.size for each in found if each and each.kind == "blob"}
 
 
 def write_blob(repo: Repository, content: bytes) -> str:

@@ -45,8 +45,10 @@ class Worktree:
         return (self.folder / ".git").is_file() and (self.git_dir / "index").exists()
 
     def create(self, commit: str) -> None:
-        self.remove()
+        if self.folder.exists():
+            self.remove()
         with worktree_list_lock(self.repo):
+            # Forced twice, for a folder that is gone and that git still lists, locked or not.
             flags = ("--quiet", "--force", "--force", "--detach", "--no-checkout")
             self.repo.git("worktree", "add", *flags, str(self.folder), commit)
         self.read_tree(commit)

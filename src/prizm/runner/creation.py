@@ -14,7 +14,6 @@ from prizm.records.journal import Journal
 from prizm.records.redaction import redact
 from prizm.records.status import read_statuses
 from prizm.records.store import Store, TaskFolder
-from prizm.repo.git import ask_git
 from prizm.repo.landing import LANDING_SUFFIX
 from prizm.repo.repository import Repository
 from prizm.runner.branch_workspace import require_clean
@@ -112,8 +111,7 @@ def recreate_task(repo: Repository, folder: TaskFolder, like: Created) -> Journa
     if brief.kind == "feature":
         artifact_dir = f"{KIT}/specs/{number}-{slug}"
     on_base = f"refs/heads/{like.base_branch}:{artifact_dir}"
-    landed = ask_git(repo.checkout, "cat-file", "-e", on_base) is not None
-    if landed or (repo.checkout / artifact_dir).exists():
+    if repo.resolve(on_base) or (repo.checkout / artifact_dir).exists():
         artifact_dir = f"{artifact_dir}-{uid[:6]}"
     created = replace(like, format=FORMAT, uid=uid, branch=branch, artifact_dir=artifact_dir)
     return Journal.create(folder.journal, created)

@@ -10,6 +10,9 @@ from prizm.repo.git import ask_git
 from prizm.repo.merging import keep_both
 from prizm.repo.repository import Repository
 
+# A doc's name, and its text before and after. None stands for no file.
+DocEdit = tuple[str, str | None, str | None]
+
 
 class LocalDocs:
     def __init__(self, repo: Repository, workspace: Path, scratch: Path) -> None:
@@ -26,7 +29,7 @@ class LocalDocs:
 
     def on_loan(self, base: str) -> dict[str, bytes] | None:
         """None where git tracks the docs, or will."""
-        if ask_git(self.repo.checkout, "cat-file", "-e", f"{base}:{DOCS}") is not None:
+        if self.repo.resolve(f"{base}:{DOCS}"):
             return None
         ignored = ask_git(self.repo.checkout, "check-ignore", "--no-index", f"{DOCS}/root.prizm")
         untracked = self.in_checkout.is_dir() and not self.repo.git("ls-files", "--", DOCS)
@@ -41,7 +44,7 @@ class LocalDocs:
             write_atomically(self.as_lent / name, content)
             if self.in_workspace != self.in_checkout:
                 write_atomically(self.in_workspace / name, content)
-        for name, *texts in json.loads(self.brought.read_bytes()) if self.brought.exists() else ():
+        for name, *texts in self.edits_brought():
             for folder, text in zip((self.as_lent, self.in_workspace), texts, strict=True):
                 if text is None:
                     (folder / name).unlink(missing_ok=True)
@@ -53,6 +56,18 @@ class LocalDocs:
         before, after = _contents(self.as_lent), _contents(self.in_workspace)
         changed = (name for name in before | after if before.get(name) != after.get(name))
         return {f"{DOCS}/{name}": before.get(name) for name in changed}
+
+    def edits_to_bring(self) -> list[DocEdit]:
+        before, after = _contents(self.as_lent), _contents(self.in_workspace)
+        changed = (name for name in before | after if before.get(name) != after.get(name))
+        return [(name, _text(before.get(name)), _text(after.get(name))) for name in changed]
+
+    def bring(self, edits: list[DocEdit]) -> None:
+        """Takes effect with the next loan."""
+        write_atomically(self.brought, json.dumps(edits).encode())
+
+    def edits_brought(self) -> list[DocEdit]:
+        return json.loads(self.brought.read_bytes()) if self.brought.exists() else []
 
     def undo(self) -> None:
         if self.in_use:
@@ -77,6 +92,10 @@ class LocalDocs:
                 elif theirs.get(name) == before:
                     (self.in_checkout / name).unlink()
         shutil.rmtree(self.as_lent)
+
+
+def _text(content: bytes | None) -> str | None:
+    return None if content is None else content.decode(errors="replace")
 
 
 def _contents(folder: Path) -> dict[str, bytes]:

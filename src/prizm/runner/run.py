@@ -19,6 +19,7 @@ from prizm.lifecycle.task import Task
 from prizm.project.config import Config
 from prizm.records.store import Store
 from prizm.repo.git import own_environment
+from prizm.repo.landing import finish_interrupted_landing
 from prizm.repo.repository import Repository
 from prizm.repo.stashes import StashGuard
 from prizm.runner.queue import MergeQueue
@@ -68,6 +69,7 @@ class Run:
                 f"Prizm's worktrees would lie inside the checkout, in {repo.worktrees}.",
                 remedy="set PRIZM_HOME to a folder outside it.",
             )
+        finish_interrupted_landing(repo)
         self.repo = repo
         self.config = config
         self.observer = observer

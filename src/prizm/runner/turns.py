@@ -14,13 +14,21 @@ from prizm.lifecycle import DOCS
 from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinished, TurnStarted
 from prizm.lifecycle.replies import Failure, Reply, Step, Usage
 from prizm.lifecycle.task import Task
-from prizm.lifecycle.validity import answer_problem, is_under, may_edit_documents, may_touch
+from prizm.lifecycle.validity import (
+    WIPED_OUT,
+    answer_problem,
+    is_under,
+    may_edit_documents,
+    may_touch,
+    wipes_out,
+)
 from prizm.project.docs import problems
 from prizm.records.redaction import redact_logs
 from prizm.records.store import TaskFolder
 from prizm.repo import trees
+from prizm.repo.base_guard import base_guard
 from prizm.repo.git import own_environment
-from prizm.repo.push_block import without_push
+from prizm.repo.push_block import with_settings, without_push
 from prizm.repo.repository import Repository
 from prizm.repo.snapshots import snapshot_of
 from prizm.runner.people import TURN_VARIABLE
@@ -152,7 +160,8 @@ def _turn(work: Work, request: Request, folder: Path) -> Turn:
         cwd.mkdir(parents=True, exist_ok=True)
     else:
         cwd, env = work.workspace.folder, work.workspace.lane.environment()
-        env = without_push(work.repo, env)
+        guard = base_guard(work.workspace.worktree, work.queue.branch)
+        env = with_settings(without_push(work.repo, env), [guard])
     return Turn(
         request=request,
         cwd=cwd,
@@ -170,16 +179,18 @@ def outcome(work: Work, reply: Reply) -> TurnFinished:
     step, folder = task.open_turn.step, work.folder.turn(task.open_turn.number)
     snapshot, documents = workspace.snapshot(), workspace.documents()
     changes = trees.changes(repo, work.snapshot.tree, snapshot.tree)
-    undo = {each.path: each.old for each in changes if not may_touch(task, step, each.path)}
+    wiped = wipes_out(task, step, snapshot, documents)
+    undo = {it.path: it.old for it in changes if wiped or not may_touch(task, step, it.path)}
     put_back = set(undo)
-    if documents.digest() != task.documents.digest() and not may_edit_documents(task, step):
+    may_stand = may_edit_documents(task, step) and not wiped
+    if documents.digest() != task.documents.digest() and not may_stand:
         write_atomically(folder / "put-back.json", msgspec.json.encode(documents))
         edited = {"spec.md": documents.spec != task.documents.spec}
         edited["plan.md"] = documents.plan != task.documents.plan
         put_back.update(f"{task.created.artifact_dir}/{name}" for name in edited if edited[name])
         documents = task.documents
 
-    problem, docs_updated = None, False
+    problem, docs_updated = WIPED_OUT if wiped and not reply.error else None, False
     if step == "retrospective" and not reply.error:
         before = _docs_before(work, snapshot)
         known = {path: text for path, text in before.items() if text is not None}
@@ -197,7 +208,7 @@ def outcome(work: Work, reply: Reply) -> TurnFinished:
     if undo:
         tree = trees.edit_tree(repo, snapshot.tree, undo)
         snapshot = snapshot_of(repo, snapshot.base, tree, snapshot.strays)
-    if not reply.error:
+    if not reply.error and not wiped:
         problem = answer_problem(task, step, reply.answer, snapshot, documents) or problem
     new_documents = documents if documents != task.documents else None
     return TurnFinished(reply, snapshot, new_documents, problem, sorted(put_back), docs_updated)
