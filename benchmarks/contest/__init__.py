@@ -1,0 +1,1 @@
+"""Runs Prizm and its peers on the same scripted work."""
