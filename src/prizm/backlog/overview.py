@@ -1,6 +1,8 @@
 """Every task that was started, and every task of the default lists."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prizm.errors import PrizmError
 from prizm.lifecycle import KIT
@@ -8,8 +10,17 @@ from prizm.records.status import Status, read_statuses
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
 
+if TYPE_CHECKING:
+    from prizm.backlog.lists import TaskList
+    from prizm.lifecycle.replies import Kind
 
-def all_statuses(repo: Repository, warn: Callable[[str], None]) -> list[Status]:
+
+def all_statuses(
+    repo: Repository,
+    warn: Callable[[str], None],
+    load: "Callable[[Path, Kind], TaskList] | None" = None,
+) -> list[Status]:
+    """`load` is for a caller that keeps the lists between calls."""
     records = {status.id: status for status in read_statuses(Store(repo))}
     folders = (repo.checkout / KIT / "plans", repo.checkout)
     if not any(any(folder.glob("*-list.json")) for folder in folders):
@@ -25,7 +36,7 @@ def all_statuses(repo: Repository, warn: Callable[[str], None]) -> list[Status]:
         if not (path := default_path(repo.checkout, kind)).exists():
             continue
         try:
-            task_list = load_list(path, kind)
+            task_list = (load or load_list)(path, kind)
         except PrizmError as error:
             warn(f"This list's tasks are left out. {error}")
             continue

@@ -1,5 +1,6 @@
 """The dashboard's pages, and the one address that takes a person's replies."""
 
+from contextlib import suppress
 from functools import partial
 from urllib.parse import quote, urlencode
 
@@ -47,6 +48,14 @@ class Pages:
             STAGES=STAGES,
             TABS=TABS,
         )
+
+    def prepare(self) -> None:
+        """Does the first page's slow work while the browser starts."""
+        for name in ("base", "parts", "decision", "overview"):
+            self.templates.get_template(f"{name}.html")
+        # The page itself tells of a fault.
+        with suppress(PrizmError, OSError):
+            self.watcher.overview()
 
     def overview(self, request: Request) -> Response:
         found = self.watcher.overview()

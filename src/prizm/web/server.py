@@ -1,6 +1,7 @@
 """Serves the dashboard on loopback."""
 
 import socket
+import threading
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_urlsafe
@@ -29,6 +30,7 @@ class Dashboard:
             ) from None
         token = token_urlsafe(16)
         pages = Pages(repo, f"/{token}")
+        threading.Thread(target=pages.prepare, daemon=True).start()
         routes = [
             Route("/", pages.overview),
             Route("/board", pages.board),

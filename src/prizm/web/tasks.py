@@ -46,7 +46,7 @@ class Overview:
         self.warnings: list[str] = []
         self.runs = list(islice(read_runs(repo), RECENT_RUNS))
         self.live_kinds = {run.kind for run in self.runs if run.stopped_reason == "running"}
-        self.statuses = {it.id: it for it in all_statuses(repo, self.warnings.append)}
+        self.statuses = {it.id: it for it in all_statuses(repo, self.warnings.append, _list)}
         self.groups: dict[str, list[Status]] = {name: [] for name in GROUPS}
         for status in self.statuses.values():
             self.groups[self.group_of(status)].append(status)
@@ -80,7 +80,7 @@ class Overview:
             path = default_path(self.store.repo.checkout, kind)
             # A faulty list is among the warnings.
             with suppress(PrizmError, FileNotFoundError):
-                task_list = _list(path, kind, _stamp(path))
+                task_list = _list(path, kind)
                 found |= {task.id: (task_list, task) for task in task_list.tasks}
         return found
 
@@ -146,16 +146,20 @@ class Watcher:
             self._latest = None
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _stamp(path: Path) -> tuple[int, ...]:
     stat = path.stat()
-    return stat.st_mtime_ns, stat.st_size
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
 
 @lru_cache(maxsize=128)
-def _journal(path: Path, stamp: tuple[int, int]) -> Journal:
+def _journal(path: Path, stamp: tuple[int, ...]) -> Journal:
     return Journal(path)
 
 
+def _list(path: Path, kind: Kind) -> TaskList:
+    return _list_as_of(path, kind, _stamp(path))
+
+
 @lru_cache(maxsize=len(FILE_NAMES))
-def _list(path: Path, kind: Kind, stamp: tuple[int, int]) -> TaskList:
+def _list_as_of(path: Path, kind: Kind, stamp: tuple[int, ...]) -> TaskList:
     return load_list(path, kind)
