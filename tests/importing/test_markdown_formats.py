@@ -197,3 +197,8 @@ def test_a_project_is_searched_only_in_the_usual_places(imports):
     save(imports.root, FORMATS["Kiro"]([("B", False)]))
     with pytest.raises(PrizmError, match=r"several backlogs: .*prd.json, .*tasks.md"):
         imports(".")
+
+
+def test_colours_from_a_terminal_hide_no_box(imports):
+    assert imports("PRD.md", "- [ ] Cart\n\x1b[32m- [x] Prices\x1b[0m\n") == ["Cart", "Prices"]
+    assert imports.task("Prices").status == "completed"

@@ -8,7 +8,7 @@ from textwrap import dedent
 from msgspec import Struct
 
 from prizm.backlog.importers.source import STANDARD_INPUT, Item, Notes, whole_line
-from prizm.text import one_line
+from prizm.text import one_line, printable
 
 # Not boxes: a label or footnote, as in `- [P] tasks`, and a link, as in `[x](page.md)`.
 BOX = re.compile(
@@ -104,7 +104,8 @@ def scan(path: Path, text: str, notes: Notes) -> Page:
     heading: Block | None = None
     # The boxes that the current line may belong to, outermost first.
     boxes: list[Block] = []
-    lines = enumerate(text.split("\n"), 1)
+    # A list that was copied from a terminal has its colours around the boxes.
+    lines = enumerate(printable(text).split("\n"), 1)
     for number, line in lines:
         indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
         if line.lstrip().startswith("<!--"):
