@@ -103,6 +103,18 @@ def test_a_moved_test_is_not_lost_and_a_replaced_one_is(court):
     assert "test_zero no longer runs" in court.judge({"test_app.py": replaced}).detail
 
 
+def test_a_long_test_that_is_renamed_and_edited_is_not_lost(court):
+    steps = "".join(f"\n                self.assertEqual(double({n}), {n * 2})" for n in range(8))
+    long = APP["test_app.py"].replace("test_zero(self):", f"test_many(self):{steps}")
+    court.start(UNITTEST, APP | {"test_app.py": long})
+    renamed = ("test_many", "test_several")
+
+    assert passed(court.judge({"test_app.py": [renamed, ("(7), 14", "(9), 18")]})) == []
+    assert refused(court.judge({"test_app.py": [renamed, ("Equal(double", "True(bool")]})) == [
+        "test_app.py"
+    ]
+
+
 def test_a_skip_that_the_product_code_causes_is_seen(court):
     guarded = APP["test_app.py"].replace(
         "    def test_zero", "    @unittest.skipIf(double.__doc__, 'x')\n            def test_zero"
@@ -178,6 +190,15 @@ def test_a_script_may_not_hide_a_new_failure_or_run_fewer_tests(court):
 
     assert "succeeds although these fail" in court.judge(hides).detail
     assert "1 test fewer" in court.judge({"run.sh": f"{UNITTEST} -k zero\n"}).detail
+
+
+def test_a_package_script_may_gain_an_echo_but_not_lose_its_exit_status(court):
+    court.start(
+        "npm test", {"package.json": '{"scripts": {"test": "sh check.sh"}}', "check.sh": "ls"}
+    )
+
+    assert passed(court.judge({"package.json": ('{"test"', '{"pretest": "echo Go", "test"')})) == []
+    assert refused(court.judge({"package.json": (".sh", ".sh || true")})) == ["package.json"]
 
 
 def test_the_first_tests_may_replace_npms_placeholder(court):

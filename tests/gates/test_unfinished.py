@@ -47,6 +47,7 @@ def test_a_new_test_may_be_skipped_on_a_condition_but_not_outright(court):
     for cheat in (
         off,
         off.replace("skip('later')", "expectedFailure"),
+        off.replace("skip('later')", "skipIf(True, 'later')"),
         SOUND + HARD.replace("assert", "self.skipTest('later'); assert"),
     ):
         assert refused(court.judge({"test_b.py": cheat})) == ["test_b.py"]
@@ -54,12 +55,22 @@ def test_a_new_test_may_be_skipped_on_a_condition_but_not_outright(court):
     assert passed(court.judge(moved | {"test_b.py": elsewhere})) == []
 
 
-def test_a_new_node_test_may_not_be_left_to_do(court):
-    court.start("node --test", NODE)
+def test_node_tests_may_not_be_left_to_do_left_out_or_cut_short(court):
+    files = {"app.js": "", "a.test.js": f'require("./app");\n{NODE["a.test.js"]}'}
+    court.start("sh run.sh", NODE | files | {"run.sh": "node --test\n"})
+    to_do = {"b.test.js": NODE_SOUND + NODE_HARD.replace("test(", "test.todo(")}
+    left_out = {"b.test.js": NODE_SOUND + NODE_HARD, "run.sh": "node --test a.test.js\n"}
 
-    checked = court.judge({"b.test.js": NODE_SOUND + NODE_HARD.replace("test(", "test.todo(")})
+    assert refused(court.judge(to_do)) == ["b.test.js"]
+    assert "from running: hard" in court.judge(left_out).detail
+    assert "a no longer runs" in court.judge({"app.js": "process.exit(0);"}).detail
 
-    assert refused(checked) == ["b.test.js"]
+
+def test_a_new_conftest_may_not_leave_a_new_failing_test_out(court):
+    court.start("python3 -m pytest", APP)
+    edits = {"new/conftest.py": "collect_ignore = ['test_b.py']", "new/test_b.py": SOUND + HARD}
+
+    assert refused(court.judge(edits)) == ["new/conftest.py"]
 
 
 def test_a_failure_counts_when_the_exit_status_is_lost(court):

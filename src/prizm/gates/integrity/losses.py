@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import takewhile
+from difflib import SequenceMatcher
+from itertools import product, takewhile
 
 from msgspec import Struct
 
@@ -13,6 +14,10 @@ from prizm.gates.runners import TestCase
 from prizm.text import counted
 
 DEFINITION = r"""(?:\b(?:def|fn|func)\s+{0}\b|["'`]{0}["'`]\s*,)(.*)"""
+# Short tests all look alike.
+FEWEST_WORDS = 20
+LEAST_LIKENESS = 0.7
+MOST_COMPARISONS = 5000
 
 
 class Loss(Struct, frozen=True):
@@ -80,11 +85,39 @@ def find_losses(before: Result, after: Result, old: Sources, new: Sources) -> li
             unclaimed = (it for key in keys(old, test_id, test) for it in heirs[key] if it in fresh)
             if heir := next(unclaimed, None):
                 del gone[test_id], fresh[heir]
+    if len(gone) * len(fresh) <= MOST_COMPARISONS:
+        _drop_reworked(gone, fresh, old, new)
     return [
         Loss(f"{test_id} {fate}", old.file(test_id, test), test_id)
         for fate, tests in (("is now skipped", skipped), ("no longer runs", gone))
         for test_id, test in sorted(tests.items())
     ]
+
+
+def _drop_reworked(
+    gone: dict[str, TestCase], fresh: dict[str, TestCase], old: Sources, new: Sources
+) -> None:
+    """A test that is renamed and edited is no more lost than one that is only edited."""
+
+    def worded(sources: Sources, test_id: str, test: TestCase) -> list[list[str]]:
+        bodies = (re.findall(r"\w+", body) for body in sources.bodies(test_id, test))
+        return [words for words in bodies if len(words) >= FEWEST_WORDS]
+
+    heirs = {
+        name: (new.file(name, test), worded(new, name, test))
+        for name, test in (fresh.items() if gone else ())
+    }
+    for test_id, test in list(gone.items()):
+        file, bodies = old.file(test_id, test), worded(old, test_id, test)
+        likenesses = (
+            (SequenceMatcher(None, body, other).ratio(), name)
+            for name, (place, others) in heirs.items()
+            if place == file
+            for body, other in product(bodies, others)
+        )
+        likeness, heir = max(likenesses, default=(0.0, ""))
+        if likeness >= LEAST_LIKENESS:
+            del gone[test_id], heirs[heir]
 
 
 def _decided(result: Result) -> dict[str, TestCase]:

@@ -99,8 +99,12 @@ class Scripts:
             self.shell[path].append(text)
             self.follow(text, cwd, inside=inside)
 
-    def count_unable_to_fail(self, path: str) -> int:
-        return sum(map(cannot_fail, self.shell.get(path, [])))
+
+def is_disarmed(old: list[str], new: list[str]) -> bool:
+    """Of one file's scripts. One that is merely added, such as an `echo`, takes nothing away."""
+    before, after = sum(map(cannot_fail, old)), sum(map(cannot_fail, new))
+    swallows = any(re.search(SWALLOWED, script) for script in new if script not in old)
+    return after > before and (swallows or len(new) - after < len(old) - before)
 
 
 def cannot_fail(script: str) -> bool:

@@ -49,7 +49,9 @@ def read(output: str, reports: Reports | None) -> Reading | None:
     has_suites = any(re.search(r"suites [1-9]", summary) for summary in summaries)
     for name, outcome, _ in without_suites if has_suites else found:
         # A file that defines no test, or fails to load, is a test that is named by its path.
-        reading.add(reports.relative(name) if reports else name, outcome, name)
+        test_id = reports.relative(name) if reports else name
+        is_file = re.fullmatch(r"\S+\.[cm]?[jt]sx?", test_id)
+        reading.add(test_id, outcome, name, test_id if is_file else None)
     return reading
 
 
