@@ -123,9 +123,10 @@ def test_a_worktree_that_the_agent_wrecks_costs_one_attempt(project):
     assert project.files() == ["T-001.txt", "app.txt", "prizm.toml"]
 
 
-def test_work_that_the_agent_resets_away_stays_in_the_branchs_history(project):
+def test_work_that_a_review_turn_resets_away_is_put_back(project):
     project.agent.script(code_review=runs("git reset -q --hard main", **answers(question="Oops?")))
 
     status = project.run("--quick", exits=1)
 
-    assert "T-001.txt" in project.git("log", "--name-only", "--full-history", status["branch"])
+    assert "Oops?" in status["reason"]
+    assert "T-001.txt" in project.files(status["branch"])

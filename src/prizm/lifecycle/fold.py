@@ -154,6 +154,9 @@ def _finish_turn(task: Task, event: events.TurnFinished) -> None:
         review.shown = turn.shown
         if (task.change, task.plan) != before:
             review.give_up_reviewer("the workspace changed while the reviewer was reading")
+            if review.phase == "passed":
+                # No round is left to read the edit, so it gets an execution of its own.
+                del task.reviews[review.stage]
         else:
             _take_response(task, review, event, doubt)
     else:

@@ -10,8 +10,6 @@ from prizm.lifecycle.review import count
 from prizm.lifecycle.task import Task
 from prizm.text import listed
 
-WIPED_OUT = "the turn removed all the work under review; if none of it should stay, ask a question"
-
 
 def is_under(path: str, folder: str) -> bool:
     return folder in (path, ".") or path.startswith(f"{folder}/")
@@ -40,7 +38,13 @@ def wipes_out(task: Task, step: Step, snapshot: Snapshot, documents: Documents) 
 
 
 def answer_problem(
-    task: Task, step: Step, raw: object, snapshot: Snapshot, documents: Documents
+    task: Task,
+    step: Step,
+    raw: object,
+    snapshot: Snapshot,
+    documents: Documents,
+    *,
+    wiped: bool = False,
 ) -> str | None:
     """`snapshot` and `documents` are what the turn left, after any files were put back."""
     if raw is None:
@@ -51,6 +55,8 @@ def answer_problem(
         return f"the answer does not fit its schema: {error}"
     if isinstance(answer, answers.Question | answers.Opinion):
         return None
+    if wiped:
+        return "the turn removed all the work under review; if none should stay, ask a question"
     if task.stage == "plan" and (problem := documents.problem()):
         return problem
 

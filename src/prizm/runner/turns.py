@@ -15,7 +15,6 @@ from prizm.lifecycle.events import Downgraded, GateOpened, Snapshot, TurnFinishe
 from prizm.lifecycle.replies import Failure, Reply, Step, Usage
 from prizm.lifecycle.task import Task
 from prizm.lifecycle.validity import (
-    WIPED_OUT,
     answer_problem,
     is_under,
     may_edit_documents,
@@ -190,7 +189,7 @@ def outcome(work: Work, reply: Reply) -> TurnFinished:
         put_back.update(f"{task.created.artifact_dir}/{name}" for name in edited if edited[name])
         documents = task.documents
 
-    problem, docs_updated = WIPED_OUT if wiped and not reply.error else None, False
+    problem, docs_updated = None, False
     if step == "retrospective" and not reply.error:
         before = _docs_before(work, snapshot)
         known = {path: text for path, text in before.items() if text is not None}
@@ -208,8 +207,9 @@ def outcome(work: Work, reply: Reply) -> TurnFinished:
     if undo:
         tree = trees.edit_tree(repo, snapshot.tree, undo)
         snapshot = snapshot_of(repo, snapshot.base, tree, snapshot.strays)
-    if not reply.error and not wiped:
-        problem = answer_problem(task, step, reply.answer, snapshot, documents) or problem
+    if not reply.error:
+        found = answer_problem(task, step, reply.answer, snapshot, documents, wiped=wiped)
+        problem = found or problem
     new_documents = documents if documents != task.documents else None
     return TurnFinished(reply, snapshot, new_documents, problem, sorted(put_back), docs_updated)
 
