@@ -27,6 +27,23 @@ def test_a_service_goes_live_a_broken_release_rolls_back_and_rollback_goes_furth
     assert local.outcomes() == ["live", "rolled_back", "live", "live"]
 
 
+def test_a_restart_takes_the_live_release_down_and_up_on_its_port(local, project):
+    steps = project.tmp / "steps"
+    assert "No release is live" in local.prizm("restart", "--yes", exits=2)
+    local.configure(
+        ports=[local.port, local.other_port],
+        start=f"echo start >>{steps}\n{START}",
+        stop=f"echo stop >>{steps}\n{STOP}",
+    )
+    local.deploy("one")
+
+    assert "no terminal" in local.prizm("restart", exits=2)
+    assert "The restart of r1-" in local.prizm("restart", "--yes")
+
+    assert steps.read_text().split() == ["start", "stop", "start"]
+    assert (local.greeting(), local.current(), local.outcomes()) == ("one", "r1", ["live"] * 2)
+
+
 def test_only_a_commit_that_passes_is_deployed_and_never_the_working_tree(local, project):
     count = project.tmp / "count"
     project.check_with(f"echo >>{count}; ! grep -q bad service.py")

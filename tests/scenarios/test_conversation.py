@@ -21,7 +21,7 @@ def test_a_conversation_takes_a_task_to_a_commit_that_waits_for_approval(project
     assert (waiting["status"], waiting["result"]) == ("blocked", "COMMIT_BLOCKED")
     assert "T-001.txt" in waiting["preview"] and project.landed() == []
     assert chat.next()["result"] == "COMMIT_BLOCKED"
-    project.prizm("approve", "T-001")
+    assert "`prizm next T-001`" in project.prizm("approve", "T-001").stdout
     done = chat.next()
     assert (done["status"], done["commit"]) == ("completed", project.git("rev-parse", "HEAD"))
     assert done["independently_checked"] is True

@@ -1,4 +1,4 @@
-"""`prizm deploy`, and its `status`, `rollback`, `history`, `logs` and `discover`."""
+"""`prizm deploy`, and its `status`, `rollback`, `restart`, `history`, `logs` and `discover`."""
 
 import json
 import select
@@ -65,6 +65,17 @@ def rollback(target: str | None, wanted: str | None, dry_run: bool, yes: bool) -
     terminal = Terminal(yes, dry_run)
     with _opened(target) as deployment:
         _change(deployment, terminal, lambda: deployment.roll_back(wanted, terminal))
+
+
+@deploy.command()
+@target_argument
+@dry_run_option
+@yes_option
+def restart(target: str | None, dry_run: bool, yes: bool) -> None:
+    """Stop the live release, start it again and check its health."""
+    terminal = Terminal(yes, dry_run)
+    with _opened(target) as deployment:
+        _change(deployment, terminal, lambda: deployment.restart(terminal))
 
 
 @deploy.command()

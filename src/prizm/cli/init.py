@@ -116,6 +116,7 @@ def _agreed(changes: "Changes", *, asks: bool, dry_run: bool) -> bool:
 
 
 def _finish(repo: Repository, installation: "Installation", *, was_empty: bool, asks: bool) -> None:
+    from prizm.backlog.lists import default_path
     from prizm.project.docs.locations import all_docs
     from prizm.project.docs.modules import source_files
 
@@ -127,7 +128,7 @@ def _finish(repo: Repository, installation: "Installation", *, was_empty: bool, 
     elif installation.edits.texts:
         say("Commit these files to share the set-up. `prizm init --undo` takes it away.")
 
-    if not source_files(repo.checkout):
+    if not source_files(repo.checkout) and not default_path(repo.checkout, "feature").exists():
         say('Next: `prizm plan app "what to build"`.')
         return
     can_run = installation.installed or shutil.which(installation.agent or "")

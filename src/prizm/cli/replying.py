@@ -4,6 +4,7 @@ import click
 
 from prizm.cli.options import id_argument
 from prizm.cli.progress import say
+from prizm.lifecycle.task import CONVERSATION, Task
 from prizm.project.config import load_config
 from prizm.repo.repository import Repository
 from prizm.runner import people
@@ -16,7 +17,7 @@ from prizm.runner.resetting import reset_task, skip_task
 def answer(task_id: str, text: str) -> None:
     """Answer a task's question, or send it back with a note."""
     task = people.answer(Repository.find(), task_id, text.encode(errors="replace").decode())
-    say(f"Recorded. Go on with `prizm resume {task.id}`.")
+    say(f"Recorded. {_way_on(task)}")
 
 
 @click.command()
@@ -26,7 +27,11 @@ def approve(task_id: str) -> None:
     task = people.approve(Repository.find(), task_id)
     assert task.halt
     say(f"Approved: {'; '.join(hold.reason for hold in task.halt.holds)}.")
-    say(f"Go on with `prizm resume {task.id}`.")
+    say(_way_on(task))
+
+
+def _way_on(task: Task) -> str:
+    return f"Go on with `prizm {'next' if task.agent == CONVERSATION else 'resume'} {task.id}`."
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Deploy and roll back: who may, in which order, and what is asked first."""
+"""Deploy, roll back and restart: who may, in which order, and what is asked first."""
 
 import getpass
 import time
@@ -97,12 +97,29 @@ class Deployment:
             return self._finish_rollback(state, operator)
         release = _earlier_release(state, wanted)
         release = replace(release, port=state.free_port(release.target))
+        question = f"Roll {self.name} back to {release.id}?"
+        return self._start_again("rollback", release, question, state, operator)
+
+    def restart(self, operator: Operator) -> Ending | None:
+        state = self._look(operator)
+        if (live := state.live_release) is None:
+            raise PrizmError("No release is live.", remedy="see `prizm deploy history`.")
+        if not live.target.stop:
+            raise PrizmError(
+                f"{live.id} was deployed without `stop`, so Prizm cannot take it down.",
+                remedy=f"run `prizm deploy {self.name} --commit {live.commit[:12]}`.",
+            )
+        return self._start_again("restart", live, f"Restart {live.id}?", state, operator)
+
+    def _start_again(
+        self, action: Action, release: Release, question: str, state: State, operator: Operator
+    ) -> Ending | None:
         if not self._show(operator, state, release, []):
             return None
-        self._confirm(operator, state, f"Roll {self.name} back to {release.id}?")
+        self._confirm(operator, state, question)
         with self._switching(state, operator) as switch:
             switch.settle()
-            switch.go_live(release, self._entry("rollback", release, operator, ""), None)
+            switch.go_live(release, self._entry(action, release, operator, ""), None)
         return _ending(state, "live")
 
     def _finish_rollback(self, state: State, operator: Operator) -> Ending | None:

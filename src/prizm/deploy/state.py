@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from prizm.project.config import DeployTarget
 
-Action = Literal["deploy", "rollback"]
+Action = Literal["deploy", "rollback", "restart"]
 # `failed`: nothing that was live was touched. `stranded`: it was, and nothing healthy is back.
 Outcome = Literal["live", "failed", "rolled_back", "stranded"]
 HISTORY_KEPT = 200

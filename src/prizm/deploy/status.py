@@ -9,6 +9,7 @@ from prizm.deploy.hosts import never
 from prizm.deploy.site import Site
 from prizm.deploy.state import Entry
 
+ACTIONS = {"deploy": "deploy of", "rollback": "rollback to", "restart": "restart of"}
 OUTCOMES = {
     "live": "went live",
     "failed": "failed, and nothing live was touched",
@@ -69,7 +70,7 @@ def describe_status(status: Status) -> str:
 
 
 def describe_outcome(entry: Entry) -> str:
-    subject = f"The {'deploy of' if entry.action == 'deploy' else 'rollback to'} {entry.release}"
+    subject = f"The {ACTIONS[entry.action]} {entry.release}"
     return f"{subject} {OUTCOMES[entry.outcome]}" + f": {entry.reason}" * bool(entry.reason) + "."
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from prizm.errors import PrizmError
 from prizm.project.config import Config, DeployTarget
 
-SUBCOMMANDS = ("status", "rollback", "history", "logs", "discover")
+SUBCOMMANDS = ("status", "rollback", "restart", "history", "logs", "discover")
 PORT_VARIABLE = re.compile(r"\$PORT\b|\$\{PORT\}")
 
 
