@@ -9,6 +9,7 @@ import pytest
 
 from prizm.project.environment import workspace_environment
 from prizm.project.stack import detect_setup, detect_test
+from support.project import Project, answers, writes
 from support.toolchains import add_worktree, commit_all, shell, toolchain_environment, write_files
 
 BASE_PYTHON = Path(sys._base_executable)
@@ -201,7 +202,7 @@ def test_working_in_the_checkout_itself_uses_its_environment(checkout, env):
     assert says("shop", checkout, workspace_environment(checkout, checkout, env)) == "checkout"
 
 
-def test_npm_workspace_links_and_programs_lead_to_the_worktree(checkout, env):
+def npm_project(checkout, env):
     root = {"workspaces": ["packages/*"], "scripts": {"test": "node --test"}}
     files = {
         "package.json": json.dumps(root),
@@ -211,7 +212,12 @@ def test_npm_workspace_links_and_programs_lead_to_the_worktree(checkout, env):
         ".gitignore": "node_modules",
     }
     shell("npm install", write_files(checkout, files), env, check=True)
-    worktree = changed_worktree(checkout, env, "packages/shop/index.js")
+    commit_all(checkout, env)
+    return "packages/shop/index.js"
+
+
+def test_npm_workspace_links_and_programs_lead_to_the_worktree(checkout, env):
+    worktree = changed_worktree(checkout, env, npm_project(checkout, env))
     modules = checkout / "node_modules"
     env = env | {"NODE_PATH": str(modules), "PATH": f"{modules}/.bin:{env['PATH']}"}
     assert shell("npm test && shop", worktree, env).returncode == 0
@@ -223,6 +229,23 @@ def test_npm_workspace_links_and_programs_lead_to_the_worktree(checkout, env):
     shell(detect_setup(checkout), worktree, inside, check=True)
     assert_only_the_worktrees_code_is_tested(checkout, worktree, inside)
     assert says("shop", worktree, inside) == "worktree"
+
+
+@pytest.mark.parametrize("installer", ["pip", "npm"])
+def test_a_whole_run_never_passes_on_the_checkouts_code(tmp_path, env, installer):
+    project = Project(tmp_path, env)
+    if installer == "pip":
+        pip_project(project.root, env)
+        source, project.env = "src/shop/__init__.py", activated(project.root / ".venv", project.env)
+    else:
+        source = npm_project(project.root, env)
+    project.configure(checks={"test": None})
+    broken = project.read(source).replace("checkout", "worktree")
+    project.agent.script(implement=writes(source, broken), repair=answers(question="Stop here?"))
+
+    project.run("--quick", exits=1)
+
+    assert "'worktree' == 'checkout'" in project.agent.prompt_of("repair")
 
 
 def test_a_package_linked_globally_leads_to_the_worktree(checkout, env):

@@ -177,6 +177,7 @@ def test_a_config_saved_by_a_windows_editor_in_other_letter_case(project):
 
 def test_doctor_reports_the_agent_its_reviewer_and_the_tests(project):
     healthy = project.prizm("doctor").stdout
+    assert "note  sandbox: none" in healthy
     assert all(text in healthy for text in ("git 2.", "billing", "has no tools: proven", "passed"))
 
     project.check_with("no-such-runner")

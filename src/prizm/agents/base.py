@@ -108,6 +108,10 @@ class Agent(ABC):
     def prove_reviewer(self, turn: Turn) -> list[Proof]:
         """Observe what a reviewer launched like `turn` is offered, without creating one."""
 
+    def has_sandbox(self, env: Mapping[str, str]) -> bool:
+        """Whether Prizm can confine a worker's commands on this machine."""
+        return False
+
     def activity(self, line: bytes) -> str | None:
         """What the agent is doing, if this line of its output tells. It may be only part of one."""
         return None

@@ -1,6 +1,8 @@
 """Claude Code."""
 
 import json
+import shutil
+import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -42,6 +44,7 @@ REVIEWER = [
     *("--system-prompt", REVIEWER_SYSTEM_PROMPT),
 ]
 API_KEY = "ANTHROPIC_API_KEY"
+MAX_TEMP_PATH_BYTES = 70
 # What a session hands to its commands, of which Prizm may be one.
 INHERITED = (
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_CODE_CHILD_", "CLAUDE_CODE_SESSION_"),
@@ -69,6 +72,9 @@ class Claude(ProbedAgent):
         prepare_workspace(turn, self.checkout)
         # Its sandbox replaces GIT_CONFIG_PARAMETERS.
         env = with_numbered_block(env)
+        # Its sandbox makes sockets there. If their paths are too long, it goes on without one.
+        if len(env.get("TMPDIR", "").encode()) > MAX_TEMP_PATH_BYTES:
+            env["TMPDIR"] = "/tmp"
         return self._launch(turn, env, settings.for_worker(turn, self.checkout, self.config))
 
     def launch_against(self, turn: Turn, url: str) -> Launch:
@@ -109,6 +115,10 @@ class Claude(ProbedAgent):
         return parse_event(
             query([*self.command, "auth", "status"], env, self.checkout).stdout.encode()
         )
+
+    def has_sandbox(self, env: Mapping[str, str]) -> bool:
+        found = (shutil.which(name, path=env.get("PATH")) for name in ("bwrap", "socat"))
+        return sys.platform == "darwin" or all(found)
 
     def account(self, env: Mapping[str, str]) -> Account:
         used = self._environment(env)

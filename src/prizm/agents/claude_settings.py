@@ -69,6 +69,7 @@ def _sandbox(turn: Turn, layers: list[Settings]) -> Settings:
     sandbox = {
         "enabled": True,
         "allowUnsandboxedCommands": False,
+        "failIfUnavailable": True,
         "filesystem": {"allowWrite": writable, "denyWrite": read_only},
     }
     if not any(dig(layer, "sandbox", "network") for layer in layers):

@@ -90,6 +90,9 @@ class Codex(ProbedAgent):
         printed = query([*self.command, "login", "status"], env)
         return printed.stdout + printed.stderr
 
+    def has_sandbox(self, env: Mapping[str, str]) -> bool:
+        return query([*self.command, "sandbox", "--", "true"], env).code == 0
+
     def account(self, env: Mapping[str, str]) -> Account:
         if (provider := settings.provider(env)) != "openai":
             return Account(f"your account with the provider `{provider}`")

@@ -78,8 +78,7 @@ def for_worker(agent: Agent, turn: Turn) -> tuple[list[str], Options]:
     # `--sandbox` would replace a profile of the user's own, and with it the paths that it denies.
     if agent.config.sandbox and not str(chosen.get("default_permissions", ":")).startswith(":"):
         return [], {}
-    trial = [*agent.command, "sandbox", "--", "true"]
-    if not agent.config.sandbox or query(trial, turn.env).code != 0:
+    if not (agent.config.sandbox and agent.has_sandbox(turn.env)):
         # The user's rules still apply.
         return ["--sandbox", "danger-full-access"], {}
     flags = ["--sandbox", "workspace-write"]

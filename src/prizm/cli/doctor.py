@@ -61,6 +61,10 @@ def _agent(repo: Repository, config: Config) -> Iterator[Finding]:
     if account.remedy:
         raise PrizmError(f"login: {account.description}", remedy=account.remedy)
     yield "ok", f"billing: {account.description}"
+    if config.agent.sandbox and agent.has_sandbox(own_environment()):
+        yield "ok", "sandbox: the worker's commands run in the CLI's own"
+    else:
+        yield "note", "sandbox: none, so the worker's commands run as you (see docs/agents.md)"
     with tempfile.TemporaryDirectory() as cwd, tempfile.TemporaryDirectory() as folder:
         request = reviewer_probe(Brief("T-000", "feature", "doctor", "doctor"), config.agent.model)
         turn = Turn(request=request, cwd=Path(cwd), folder=Path(folder), env=own_environment())

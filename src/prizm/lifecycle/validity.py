@@ -1,5 +1,7 @@
 """Whether a turn's answer can be believed, and which files its step may touch."""
 
+from contextlib import suppress
+
 import msgspec
 
 from prizm.lifecycle import DOCS, KIT, answers
@@ -30,11 +32,19 @@ def may_edit_documents(task: Task, step: Step) -> bool:
     return task.stage == "plan" or step == "independent_review"
 
 
-def wipes_out(task: Task, step: Step, snapshot: Snapshot, documents: Documents) -> bool:
-    """A review left nothing of what it was to review, as a stray `git reset --hard` does."""
+def wipes_out(
+    task: Task, step: Step, raw: object, snapshot: Snapshot, documents: Documents
+) -> bool:
+    """A review left none of the work and gave no reason, as after a stray `git reset --hard`."""
     if step not in ("plan_review", "code_review", "adjudicate") or task.created.goal != "commit":
         return False
-    return snapshot.empty if task.stage != "plan" else not (documents.spec or documents.plan)
+    if task.stage == "plan":
+        return not (documents.spec or documents.plan)
+    with suppress(msgspec.ValidationError, RecursionError):
+        match answers.parse_answer(step, raw):
+            case answers.CodeReviewed(findings=decided) | answers.Adjudicated(decisions=decided):
+                return snapshot.empty and not count(decided, "accepted")
+    return snapshot.empty
 
 
 def answer_problem(

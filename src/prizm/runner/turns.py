@@ -178,7 +178,7 @@ def outcome(work: Work, reply: Reply) -> TurnFinished:
     step, folder = task.open_turn.step, work.folder.turn(task.open_turn.number)
     snapshot, documents = workspace.snapshot(), workspace.documents()
     changes = trees.changes(repo, work.snapshot.tree, snapshot.tree)
-    wiped = wipes_out(task, step, snapshot, documents)
+    wiped = wipes_out(task, step, reply.answer, snapshot, documents)
     undo = {it.path: it.old for it in changes if wiped or not may_touch(task, step, it.path)}
     put_back = set(undo)
     may_stand = may_edit_documents(task, step) and not wiped
