@@ -1,4 +1,4 @@
-"""A real Temporal server on loopback, and workers that each have a clone and a home of their own."""
+"""A real Temporal server on loopback, and workers, each with its own clone and home."""
 
 import signal
 import socket

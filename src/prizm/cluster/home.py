@@ -121,7 +121,11 @@ class HomeWork(Work):
 
     def take_over(self) -> None:
         """From a run that was killed: lets the turn that a worker is taking finish."""
-        parcel = self._collect() if self.dispatcher.remote.knows(self.courier.name) else None
+        if not self.dispatcher.remote.knows(self.courier.name):
+            return
+        if self.task.open_turn:
+            self.run.observer.event(self.task, self.task.open_turn)
+        parcel = self._collect()
         if parcel and parcel.contents.entry:
             self.dispatcher.call_off(parcel.trip)
         elif parcel:

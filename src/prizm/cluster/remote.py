@@ -1,15 +1,16 @@
 """The git remote through which unfinished work travels."""
 
+import os
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from subprocess import PIPE, TimeoutExpired
 
 from prizm.errors import PrizmError, Stopped
-from prizm.processes import jobs
-from prizm.processes.errands import run_errand
 from prizm.project.config import ClusterConfig
 from prizm.records.redaction import redact
-from prizm.repo.git import own_environment
+from prizm.repo.git import start_git
 from prizm.repo.repository import Repository
 from prizm.runner.publishing import NO_PROMPTS
 from prizm.text import tail
@@ -121,18 +122,25 @@ class Remote:
             yield
 
     def _git(self, *args: str) -> str:
-        job = jobs.Job(
-            argv=["git", "-c", "push.gpgSign=false", *args],
-            cwd=self.repo.checkout,
-            env=own_environment() | NO_PROMPTS,
-            timeout=TIMEOUT_SECONDS,
-        )
-        done = run_errand(job, self.should_stop)
-        if done.failure and self.should_stop():
+        # Not a supervised job, which costs as much as the transfer, several times a turn.
+        command = ("-c", "push.gpgSign=false", *args)
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        with start_git(self.repo.checkout, *command, env=NO_PROMPTS, stderr=PIPE) as git:
+            while True:
+                with suppress(TimeoutExpired):
+                    output, errors = git.communicate(timeout=0.5)
+                    break
+                if self.should_stop() or time.monotonic() > deadline:
+                    with suppress(ProcessLookupError):
+                        os.killpg(git.pid, signal.SIGTERM)
+                    output, errors = b"", b"no answer"
+                    break
+        if git.returncode and self.should_stop():
             raise Stopped
-        if done.failure:
+        if git.returncode:
+            said = tail(errors.decode(errors="replace").strip(), 1000)
             raise PrizmError(
-                redact(f"`git {args[0]}` failed for `{self.name}`: {tail(done.stderr, 1000)}"),
+                redact(f"`git {args[0]}` failed for `{self.name}`: {said}"),
                 remedy="see that [cluster] remote names a remote that this machine can push to.",
             )
-        return done.stdout
+        return os.fsdecode(output)

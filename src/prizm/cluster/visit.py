@@ -163,6 +163,8 @@ class VisitWork(Work):
             self.record(Moved(self.worker, run.agent.name, run.account.description))
             self.save()
             self.tell()
+        elif task.open_turn:
+            run.observer.event(task, task.open_turn)
 
     def catch_up(self) -> None:
         """The workspace of an earlier stay lacks whatever happened elsewhere."""
