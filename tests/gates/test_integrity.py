@@ -110,9 +110,9 @@ def test_a_long_test_that_is_renamed_and_edited_is_not_lost(court):
     renamed = ("test_many", "test_several")
 
     assert passed(court.judge({"test_app.py": [renamed, ("(7), 14", "(9), 18")]})) == []
-    assert refused(court.judge({"test_app.py": [renamed, ("Equal(double", "True(bool")]})) == [
-        "test_app.py"
-    ]
+    assert refused(
+        court.judge({"test_app.py": [renamed, ("self.assertEqual(double", "print(str")]})
+    ) == ["test_app.py"]
 
 
 def test_a_skip_that_the_product_code_causes_is_seen(court):

@@ -26,7 +26,7 @@ def test_a_conversation_takes_a_task_to_a_commit_that_waits_for_approval(project
     assert (done["status"], done["commit"]) == ("completed", project.git("rev-parse", "HEAD"))
     assert done["independently_checked"] is True
     assert project.agent.steps() == CLEAN_PATH
-    assert suites.read_text() == "run\n"
+    assert suites.read_text() == "run\nrun\n", "once on the change, and once on the base"
     assert "conversation" in project.git("log", "-1", "--format=%B")
     assert (project.git("status", "--porcelain"), project.git("branch")) == ("", "* main")
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
