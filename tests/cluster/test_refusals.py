@@ -3,6 +3,7 @@
 import sys
 
 from support.temporal import Background
+from support.temporal_tls import behind_mutual_tls
 
 
 def with_prelude(code):
@@ -29,6 +30,15 @@ def test_bad_set_ups_are_refused_before_anything_starts(cluster, project, server
     project.configure(cluster={"remote": None})
     assert "under [cluster]" in refusal("feature", "run")
     assert [it["status"] for it in project.statuses()] == ["pending"]
+
+
+def test_a_server_that_asks_for_a_certificate_need_not_be_on_loopback(cluster, server, tmp_path):
+    machine = cluster.machine("w1")
+    with behind_mutual_tls(server, tmp_path) as (port, credentials):
+        machine.address = f"0.0.0.0:{port}"
+        machine.env |= credentials
+        machine.work().worker.says("is ready for work")
+        machine.worker.interrupt(exits=0)
 
 
 def test_a_worker_of_another_version_gets_no_work(cluster, project):

@@ -104,6 +104,14 @@ class Machine(Project):
     def has_taken(self, request):
         return request["cwd"].startswith(f"{self.tmp}/")
 
+    def living_processes(self):
+        """Without the receiving end of a push, which stands for the git host."""
+        own = []
+        for process in super().living_processes():
+            with suppress(psutil.NoSuchProcess):
+                own += [process] * ("receive-pack" not in " ".join(process.cmdline()))
+        return own
+
     def lose_power(self):
         for process in self.freeze():
             with suppress(psutil.NoSuchProcess):
