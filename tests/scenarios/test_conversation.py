@@ -13,7 +13,7 @@ def chat(project):
 
 def test_a_conversation_takes_a_task_to_a_commit_that_waits_for_approval(project, chat):
     suites = project.tmp / "suites"
-    project.check_with(f"echo run >> '{suites}'")
+    project.check_with(f"(test -e T-001.txt && echo change || echo base) >> '{suites}'")
     chat.start()
 
     waiting = chat.until()
@@ -26,7 +26,7 @@ def test_a_conversation_takes_a_task_to_a_commit_that_waits_for_approval(project
     assert (done["status"], done["commit"]) == ("completed", project.git("rev-parse", "HEAD"))
     assert done["independently_checked"] is True
     assert project.agent.steps() == CLEAN_PATH
-    assert suites.read_text() == "run\nrun\n", "once on the change, and once on the base"
+    assert suites.read_text().split() == ["change", "base"]
     assert "conversation" in project.git("log", "-1", "--format=%B")
     assert (project.git("status", "--porcelain"), project.git("branch")) == ("", "* main")
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"

@@ -17,6 +17,8 @@ COMMANDS = {
     "codex": "codex exec --sandbox danger-full-access --model {model} -",
     "opencode": "opencode run --pure --title t --model {model}",
     "codebuddy": "codebuddy -p --allowedTools Bash --model {model}",
+    "gemini": "gemini --skip-trust --model {model}",
+    "pi": "pi --print --approve --model {model}",
 }
 SIGILS = {"claude": "/", "codex": "$"}
 
@@ -111,3 +113,19 @@ def test_the_host_lists_the_skills_and_starts_no_run_unasked(host, project):
     assert "start a Prizm task and plan it" in sent and "This project uses Prizm" in sent
     assert (project.root / "allowed").exists()
     assert not (project.root / "started").exists()
+
+
+@pytest.mark.parametrize("name", ["gemini", "pi"])
+def test_a_host_that_cannot_be_made_to_ask_lists_the_skills(host):
+    sent = host.converse("Go.", [{"text": "Ready."}])
+
+    assert "start a Prizm task and plan it" in sent and "This project uses Prizm" in sent
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_a_sandbox_that_keeps_prizm_from_its_records_is_named(host, monkeypatch):
+    monkeypatch.setitem(COMMANDS, "codex", "codex exec --sandbox workspace-write --model {model} -")
+
+    sent = host.converse("Go.", [host.cli.run_command("prizm start 'Add a greeting'")])
+
+    assert "run the command outside it" in sent and "Traceback" not in sent

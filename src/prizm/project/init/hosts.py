@@ -24,6 +24,18 @@ class Host(Struct, frozen=True):
 
 
 _ASK_RULES = {"permissions": {"ask": [f"Bash(prizm {words}:*)" for words in ASKED_FIRST]}}
+# In CodeBuddy a user's `allow` for Bash outranks `ask` rules, and only a hook comes before it.
+_ASK = json.dumps(
+    {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
+)
+_ASK_HOOK = {
+    "type": "command",
+    "command": f"if grep -Eqw 'prizm ({'|'.join(ASKED_FIRST)})'; then echo '{_ASK}'; fi",
+}
+_CODEBUDDY_RULES = {
+    **_ASK_RULES,
+    "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [_ASK_HOOK]}]},
+}
 _CODEX_RULES = "".join(
     f'prefix_rule(pattern={json.dumps(["prizm", *words.split()])}, decision="prompt")\n'
     for words in ASKED_FIRST
@@ -49,7 +61,9 @@ HOSTS = {
         "or it can approve commits unasked.",
     ),
     "codebuddy": Host(
-        ".codebuddy/skills", ("CODEBUDDY.md", "AGENTS.md"), (".codebuddy/settings.json", _ASK_RULES)
+        ".codebuddy/skills",
+        ("CODEBUDDY.md", "AGENTS.md"),
+        (".codebuddy/settings.json", _CODEBUDDY_RULES),
     ),
     "pi": Host(
         SHARED_SKILLS,
