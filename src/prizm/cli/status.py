@@ -10,7 +10,7 @@ from prizm.cli.options import complete_id, json_option
 from prizm.errors import PrizmError
 from prizm.records.status import Status
 from prizm.repo.repository import Repository
-from prizm.text import one_line, printable
+from prizm.text import counted, one_line, printable
 
 
 @click.command()
@@ -49,7 +49,7 @@ def describe(status: Status) -> str:
         "Reports": status.artifacts,
         "Reviewer": status.independently_checked is not None
         and checked[status.independently_checked],
-        "Spent": status.turns and f"{status.turns} turns, ${status.cost_usd:.2f}",
+        "Spent": status.turns and f"{counted(status.turns, 'turn')}, ${status.cost_usd:.2f}",
     }
     lines = [f"{status.id} {status.status}{result}: {status.title}"]
     for name, value in details.items():
