@@ -1,8 +1,9 @@
 """Replays real changes through the gates: the steps between source releases of four packages.
 
 The scripted agent writes the next release and declares nothing. After a refusal it declares the
-paths that the refusal names. Each alarm is compared with a plain run of the earlier release's
-tests on the later code. Exits 1 if an alarm is false or missing, or if a step does not land.
+paths that the refusal names. Each alarm is compared with what is found without Prizm: whether the
+earlier release's tests fail on the later code, which tests' names are gone, and whether the CI
+workflows differ. Exits 1 if an alarm is false or missing, or if a step does not land.
 """
 
 import re
@@ -39,7 +40,7 @@ PACKAGES = {
 def release(name: str, version: str, scratch: Path) -> Path:
     saved = TOOLS / "releases" / f"{name}-{version}"
     if not any(saved.glob("*.tar.gz")):
-        options = ["--quiet", "--no-deps", "--no-binary", name, "--dest", str(saved)]
+        options = ["-qq", "--no-deps", "--no-binary", name, "--dest", str(saved)]
         pip = [sys.executable, "-m", "pip", "download", *options, f"{name}=={version}"]
         subprocess.run(pip, check=True)
     with tarfile.open(next(saved.glob("*.tar.gz"))) as archive:
@@ -80,13 +81,21 @@ def replay(project: Project, new: Path, number: int) -> tuple[list[str], bool]:
 
 
 def what_really_changed(project: Project, command: str, old: Path, new: Path) -> list[str]:
-    """Found without Prizm."""
     mixed = shutil.copytree(new, project.tmp / f"mixed-{new.name}")
     shutil.rmtree(mixed / "tests")
     shutil.copytree(old / "tests", mixed / "tests")
     fails = project.call(["sh", "-c", command], cwd=mixed).returncode != 0
     dropped = sorted(test_names(old) - test_names(new))
-    return ["old tests fail"] * fails + [f"dropped {', '.join(dropped[:4])}"] * bool(dropped)
+    facts = {
+        "old tests fail": fails,
+        "CI changed": workflows(old) != workflows(new),
+        f"dropped {', '.join(dropped[:4])}": bool(dropped),
+    }
+    return [fact for fact, holds in facts.items() if holds]
+
+
+def workflows(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.glob(".github/workflows/*")}
 
 
 def test_names(folder: Path) -> Counter[str]:
@@ -106,7 +115,7 @@ def replay_package(name: str, scratch: Path, tally: Counter[str]) -> None:
         facts = what_really_changed(project, command, old, new)
         verdict = "true alarm" if facts else "FALSE ALARM"
         if not alarms:
-            verdict = "MISSED" if "old tests fail" in facts else "no alarm"
+            verdict = "MISSED" if {"old tests fail", "CI changed"} & set(facts) else "no alarm"
         tally[verdict if landed else "NOT LANDED"] += 1
         print(
             f"{old.name} -> {new.name}: {verdict}{'' if landed else ', NOT LANDED'}",

@@ -83,7 +83,7 @@ def _lost_tests(inquiry: Inquiry) -> Iterator[Finding]:
     touches_suite = bool(inquiry.touched) and inquiry.is_suite()
     before = None if touches_suite else trial.nearest_base(check)
     # A conversation's base is not checked beforehand, nor is a check that `paths` call for.
-    if before is None and inquiry.is_suite():
+    if before is None and (touches_suite or check.name == "test" or inquiry.result.tests.runners):
         before = trial.base(check)
     losses = _losses(inquiry, before) if before else []
     if any(not inquiry.runners and loss.file not in trial.changed for loss in losses):
