@@ -10,7 +10,7 @@ import pytest
 from prizm.errors import PrizmError
 from prizm.gates import kingfisher
 from prizm.gates.artifacts import clean_commit
-from prizm.gates.secrets import holds_secret, is_worth_scanning, new_secrets
+from prizm.gates.secrets import is_worth_scanning, new_secrets
 from prizm.project.config import GuardsConfig
 from prizm.records.redaction import learn_secret_files
 from support.credentials import generated, github_token, private_key, unfamiliar_token
@@ -100,13 +100,12 @@ def test_a_value_from_the_env_file_counts_unless_the_base_has_it(project, repo, 
     assert [(secret.path, secret.line) for secret in found] == [("a.py", 2)]
 
 
-@pytest.mark.parametrize("files", [{"certs/key.pem": private_key()}, {"certs/.env": "A=1\n"}])
-def test_holds_secret_counts_keys_and_env_files_that_are_not_allowed(repo, change, files):
-    old, new = change(files)
+def test_a_key_counts_unless_it_is_allowed_or_removed(repo, change):
+    old, new = change({"certs/key.pem": private_key()})
 
-    assert holds_secret(repo, old, new)
-    assert not holds_secret(repo, old, new, GuardsConfig(allow=["certs/"]))
-    assert not holds_secret(repo, new, old)
+    assert new_secrets(repo, old, new)
+    assert not new_secrets(repo, old, new, GuardsConfig(allow=["certs/"]))
+    assert not new_secrets(repo, new, old)
 
 
 def test_a_broken_scanner_stops_only_a_change_that_needs_it(repo, change, monkeypatch):

@@ -30,14 +30,14 @@ def debris(repo: Repository, old: str, new: str, guards: GuardsConfig) -> dict[s
         "These hold installed dependencies or build output. Delete them, or add them to "
         ".gitignore": folders,
         "New .env files are never committed. Delete these or add them to .gitignore, and show "
-        "the variables' names in a .env.example": new_env_files(changes),
+        "the variables' names in a .env.example": _new_env_files(changes),
         f"These are over {guards.max_file_mb:g} MB ([guards] max_file_mb). Delete them, add them "
         "to .gitignore, or make them at run time": _too_large(repo, changes, guards.max_file_mb),
     }
     return {remedy: paths for remedy, paths in found.items() if paths}
 
 
-def new_env_files(changes: Sequence[trees.Change]) -> list[str]:
+def _new_env_files(changes: Sequence[trees.Change]) -> list[str]:
     return [
         each.path
         for each in changes

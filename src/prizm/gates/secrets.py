@@ -11,7 +11,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from prizm.gates import kingfisher
-from prizm.gates.debris import new_env_files
 from prizm.gates.runners.patterns import matches
 from prizm.lifecycle.events import Checked, Repair
 from prizm.project.config import GuardsConfig
@@ -72,16 +71,6 @@ def new_secrets(
 ) -> list[Secret]:
     """The credentials in `new_tree` that `old_tree` has nowhere. Pass hashes, not names."""
     return [it for it in _in_change(repo, old_tree, new_tree) if not matches(it.path, guards.allow)]
-
-
-def holds_secret(
-    repo: Repository, old_tree: str, new_tree: str, guards: GuardsConfig = DEFAULT_GUARDS
-) -> bool:
-    """Whether the change adds a credential or a .env file, and so must not leave this machine."""
-    env_files = new_env_files(trees.changes(repo, old_tree, new_tree, renames=True))
-    if not all(matches(path, guards.allow) for path in env_files):
-        return True
-    return bool(new_secrets(repo, old_tree, new_tree, guards))
 
 
 @contextmanager
