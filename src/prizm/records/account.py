@@ -14,7 +14,7 @@ from msgspec import Struct
 from prizm.errors import PrizmError
 from prizm.lifecycle.task import Task
 from prizm.records.journal import Journal
-from prizm.records.runs import Publication, RunRecord, RunTask
+from prizm.records.runs import Landing, Publication, RunRecord, RunTask
 from prizm.records.status import Status, id_order, read_status
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
@@ -36,7 +36,6 @@ class Entry(Struct, kw_only=True):
     next: str = ""
     commit: str = ""
     checks: str = ""
-    # Each way in which a landed task has less assurance than the full lifecycle gives.
     caveats: list[str] = []
 
 
@@ -138,27 +137,25 @@ def gist(cause: str) -> str:
 
 def _worked_on(store: Store, share: RunTask) -> Entry:
     entry = Entry(id=share.id, title=share.title, status="reset", cost_usd=share.cost_usd)
-    current = store.folder(share.id).journal
-    task, is_current = None, False
-    try:
-        if current.exists() and (task := Journal(current).task):
-            is_current = task.created.uid == share.uid
-        if not is_current:
-            archived = store.archive.glob(f"{share.id}-*/{current.name}")
-            tasks = (Journal(path).task for path in archived)
-            task = next((it for it in tasks if it.created.uid == share.uid), None)
-    except PrizmError:
-        # The task's status then says what is damaged, and what to do.
-        task, is_current = None, True
-    if share.landed:
-        entry.status = "landed"
-        if task:
-            _describe_landing(entry, task)
-    elif is_current and (status := read_status(store, share.id)):
+    if landing := share.landing:
+        entry.status, entry.commit = "landed", landing.commit
+        entry.text = entry.gist = landing.summary
+        entry.checks, entry.caveats = landing.checks, landing.caveats
+    elif _is_current(store, share) and (status := read_status(store, share.id)):
         _describe_standing(entry, status)
     else:
         entry.text = entry.gist = "It has been reset since."
     return entry
+
+
+def _is_current(store: Store, share: RunTask) -> bool:
+    try:
+        return Journal(store.folder(share.id).journal).task.created.uid == share.uid
+    except FileNotFoundError:
+        return False
+    except PrizmError:
+        # The task's status then says what is damaged, and what to do.
+        return True
 
 
 def _passed_over(store: Store, then: Status) -> Entry:
@@ -187,19 +184,18 @@ def _describe_standing(entry: Entry, status: Status) -> None:
     entry.gist = entry.text and gist(entry.text)
 
 
-def _describe_landing(entry: Entry, task: Task) -> None:
-    if not (task.committed and task.implementation):
-        return
-    checked, review = task.checks[-1], task.review("code")
-    entry.commit = task.committed.commit
-    entry.text = entry.gist = one_line(task.implementation.summary, 300)
-    counts = "; ".join(run.counts for run in checked.runs if run.counts)
-    entry.checks = "none ran" if checked.outcome == "no_tests" else counts or "passed"
+def landing_of(task: Task) -> Landing:
+    assert task.committed
+    checked, caveats = task.checks[-1], []
+    summary = one_line(task.implementation.summary, 300) if task.implementation else ""
+    checks = "; ".join(run.counts for run in checked.runs if run.counts) or "passed"
     if checked.outcome == "no_tests":
-        entry.caveats.append("No tests ran")
-    if not review.independently_checked:
-        entry.caveats.append("No independent review")
+        checks = "none ran"
+        caveats.append("No tests ran")
+    if not task.review("code").independently_checked:
+        caveats.append("No independent review")
     if task.test_changes:
-        entry.caveats.append(f"Changed existing tests: {listed(list(task.test_changes), 3)}")
+        caveats.append(f"Changed existing tests: {listed(list(task.test_changes), 3)}")
     if flaky := [name for run in checked.runs for name in run.flaky]:
-        entry.caveats.append(f"Flaky: {listed(flaky, 3)}")
+        caveats.append(f"Flaky: {listed(flaky, 3)}")
+    return Landing(task.committed.commit, summary, checks, caveats)

@@ -26,6 +26,16 @@ from prizm.repo.repository import Repository
 LOG_VARIABLE = "PRIZM_DAEMON_LOG"
 
 
+class Landing(Struct, frozen=True):
+    """Kept with the run, so that its account need not replay every landed task's journal."""
+
+    commit: str
+    summary: str
+    checks: str
+    # Each way in which it has less assurance than the full lifecycle gives.
+    caveats: list[str]
+
+
 class RunTask(Struct):
     """A run's share of a task, which other runs may have begun or may finish."""
 
@@ -37,13 +47,17 @@ class RunTask(Struct):
     turns: int = 0
     tokens: int = 0
     cost_usd: float = 0.0
-    landed: bool = False
+    landing: Landing | None = None
+
+    @property
+    def landed(self) -> bool:
+        return self.landing is not None
 
     def add(self, more: "RunTask") -> None:
         self.turns += more.turns
         self.tokens += more.tokens
         self.cost_usd += more.cost_usd
-        self.landed |= more.landed
+        self.landing = more.landing or self.landing
 
 
 class Publication(Struct, frozen=True):

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from prizm.backlog.board import Board
 from prizm.lifecycle import events
 from prizm.lifecycle.task import Task
+from prizm.records.account import landing_of
 from prizm.records.redaction import redact
 from prizm.records.runs import LOG_VARIABLE, RunLog, RunRecord, RunTask, amend_run, read_run
 from prizm.runner.notifying import Notifier
@@ -31,7 +32,8 @@ class Recorder:
         if isinstance(event, events.Started | events.TurnFinished | events.Landed):
             created = task.created
             share = RunTask(task.id, created.uid, created.brief.title, created.base_branch)
-            share.landed = isinstance(event, events.Landed)
+            if isinstance(event, events.Landed):
+                share.landing = landing_of(task)
             if isinstance(event, events.TurnFinished):
                 usage = event.reply.usage
                 share.turns, share.cost_usd = int(not task.limited_until), usage.cost_usd
