@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import psutil
 
-from support.project import CLEAN_PATH, corrects, decides, runs, wait_until
+from support.project import CLEAN_PATH, always, corrects, decides, runs, wait_until
 
 TASKS = [f"F-{number:03}" for number in range(1, 25)]
 
 
 def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
-    def until(name, then="echo {n} > {id}.txt"):
+    def until(name, then="true"):
         return runs(f"while [ ! -e {tmp_path}/{name} ]; do sleep 0.1; done; {then}")
 
     def taken(task, step, times=1):
@@ -23,12 +23,17 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
         {
             # Killed once its reviewer has spoken.
             "F-002:independent_review": [{}, corrects()],
-            "F-002:adjudicate": [until("never"), decides("accepted", write={"F-002.txt": "2\n"})],
-            "F-009:implement": [
-                until("thaw", "echo stale > F-009.txt"),
-                runs("echo 9 > F-009.txt"),
+            "F-002:adjudicate": [
+                until("never"),
+                always(decides("accepted", write={"F-002.txt": "2\n"})),
             ],
-            "F-017:implement": until("restart"),
+            "F-009:plan": always(until("killed")),
+            "F-009:implement": [
+                until("thawed", then="echo stale > F-009.txt"),
+                always(runs("echo 9 > F-009.txt")),
+            ],
+            "F-017:plan": always(until("server-back")),
+            "F-017:implement": always(until("coordinator-back", then="echo {n} > F-017.txt")),
         }
     )
     cluster.workers(3, jobs=2)
@@ -38,27 +43,29 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     wait_until(lambda: project.status("F-002")["worker"] == killed.name)
     assert f"Feature 2  (on {killed.name})" in project.prizm("status").stdout
     killed.lose_power()
+    (tmp_path / "killed").touch()
 
     frozen = cluster.holder(taken("F-009", "implement"))
     asleep = frozen.freeze()
     successor = cluster.holder(taken("F-009", "implement", times=2))
-    (tmp_path / "thaw").touch()
+    (tmp_path / "thawed").touch()
     for process in asleep:
         with suppress(psutil.NoSuchProcess):
             process.resume()
     frozen.worker.says("F-009 has gone on without this worker")
     killed.work(jobs=2)
 
-    taken("F-013", "implement")
+    taken("F-017", "plan")
     cluster.server.kill()
     cluster.server.start()
+    (tmp_path / "server-back").touch()
 
     taken("F-017", "implement")
     first.process.kill()
     first.process.wait()
     assert project.status("F-017")["status"] == "interrupted"
     second = cluster.coordinate()
-    (tmp_path / "restart").touch()
+    (tmp_path / "coordinator-back").touch()
 
     assert "completed=True" in second.ends()
     assert sorted(project.landed()) == TASKS
@@ -70,7 +77,7 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     assert "left" in project.status("F-002")["downgrade_reason"]
     assert len(project.agent.requests("independent_review", "F-002")) == 2
 
-    # Only a turn that was in flight is asked for again, so it has no end in the journal.
+    # Each loss of a worker repeats at most one turn.
     for task in TASKS:
         journal = project.read(f".git/prizm/tasks/{task}/journal.jsonl")
         asked = project.agent.steps(task)

@@ -143,6 +143,7 @@ def test_a_worker_that_is_stopped_or_of_no_use_hands_its_task_on(cluster, projec
     project.list_features({})
     project.agent.script(
         implement=[
+            fails("rate_limit", retry_after=1),
             fails("auth"),
             writes("half.txt", "half\n", shell=f"touch {tmp_path}/begun", sleep=600),
             runs("cp half.txt rest.txt"),
@@ -163,5 +164,26 @@ def test_a_worker_that_is_stopped_or_of_no_use_hands_its_task_on(cluster, projec
     cluster.machine("last").work()
 
     run.ends()
+    limited, after_the_limit = project.agent.requests("implement")[:2]
+    assert after_the_limit["at"] >= limited["at"] + 1
     assert project.read("rest.txt") == "half\n"
     assert project.status("F-001")["worker"] == "last"
+
+
+def test_one_workers_usage_limit_does_not_hold_up_the_queue(cluster, project, tmp_path):
+    limited = tmp_path / "limited"
+    project.list_features({}, {})
+    project.agent.script(
+        {
+            "F-001:retrospective": fails("rate_limit", retry_after=600) | runs(f"touch {limited}"),
+            "F-002:implement": runs(f"until [ -e {limited} ]; do sleep 0.1; done; touch 2.txt"),
+        }
+    )
+    cluster.workers(2)
+    run = cluster.coordinate()
+
+    run.says("landed")
+    assert project.landed() == ["F-002"]
+    assert "usage limit" in project.status("F-001")["reason"]
+    run.interrupt(exits=1)
+    assert len(project.agent.requests("retrospective", "F-001")) == 1

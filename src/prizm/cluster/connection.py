@@ -81,7 +81,9 @@ class Connection:
         try:
             client, is_able = self._soon(asyncio.wait_for(connect(), CONNECT_SECONDS)).result()
         except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
-            said = one_line(str(error), 400) or "no answer"
+            # The library wraps the system's own words in several layers of its own.
+            innermost = re.findall(r'message: "([^"]+)"', str(error)) or [str(error)]
+            said = one_line(innermost[-1], 400) or "no answer"
             raise PrizmError(
                 f"Cannot use the Temporal server at {self.address}: {said}",
                 remedy="start it, or correct the address and TEMPORAL_* (see docs/cluster.md).",

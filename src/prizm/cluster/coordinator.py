@@ -77,10 +77,10 @@ class Coordinator:
         return task
 
     @activity.defn(name=REPORT)
-    async def report(self, name: str, trip: str, head: str) -> bool:
+    async def report(self, name: str, trip: str, head: str, is_limited: bool) -> bool:
         """A worker has saved the parcel `head`. Returns whether it may start a turn."""
         work = self.under_way.get(name)
-        return work is not None and await asyncio.to_thread(work.hear, trip, head)
+        return work is not None and await asyncio.to_thread(work.hear, trip, head, is_limited)
 
     def begin(self) -> None:
         workers = self._workers()

@@ -182,7 +182,7 @@ class HomeWork(Work):
                 return answer.checked
             self._count("lost" if outcome == "done" else outcome)
 
-    def hear(self, trip: str, head: str) -> bool:
+    def hear(self, trip: str, head: str, is_limited: bool) -> bool:
         with self._lock:
             if trip != self._trip:
                 return False
@@ -192,6 +192,10 @@ class HomeWork(Work):
                     self._collect()
             except (PrizmError, OSError, Stopped):
                 return False  # The task's own thread meets this too, once the trip has ended.
+            if is_limited:
+                # Entries that other accounts have finished must not wait for this one's.
+                self.queue.leave(self.task.id)
+                self.show(f"waiting for a usage limit on {self.task.worker}")
             return not (self._is_inherited or self.run.over_budget() or self.run.stop)
 
     def remove_parcel(self) -> None:
@@ -202,7 +206,7 @@ class HomeWork(Work):
                 remote.delete(name)
 
     def _dispatch(self, contents: Contents, queue: str, should_stop: Callable[[], bool]) -> None:
-        name, trip = self.courier.name, f"{self.task.id}-{os.urandom(8).hex()}"
+        trip = f"{self.task.id}-{os.urandom(8).hex()}"
         try:
             self.courier.send(Parcel(trip, self.dispatcher.terms, contents), self.task)
         except Superseded:
@@ -212,7 +216,7 @@ class HomeWork(Work):
         with self._lock:
             self._trip, self._is_inherited, self._was_taken_up = trip, False, False
         try:
-            self.dispatcher.start(name, trip, queue, should_stop)
+            self.dispatcher.start(self.task, trip, queue, should_stop)
         except (Stopped, PrizmError):
             self._end_trip()
             raise

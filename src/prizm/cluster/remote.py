@@ -12,6 +12,7 @@ from prizm.project.config import ClusterConfig
 from prizm.records.redaction import redact
 from prizm.repo.git import start_git
 from prizm.repo.repository import Repository
+from prizm.repo.stale_locks import named_lock, outwait
 from prizm.runner.publishing import NO_PROMPTS
 from prizm.text import tail
 
@@ -139,6 +140,9 @@ class Remote:
             raise Stopped
         if git.returncode:
             said = tail(errors.decode(errors="replace").strip(), 1000)
+            # Left in this clone by a power cut, it would fail every later try too.
+            if (lock := named_lock(said)) and lock.is_relative_to(self.repo.common_dir):
+                outwait(lock, after_a_kill=False)
             raise PrizmError(
                 redact(f"`git {args[0]}` failed for `{self.name}`: {said}"),
                 remedy="see that [cluster] remote names a remote that this machine can push to.",

@@ -6,14 +6,15 @@ from datetime import timedelta
 from typing import cast
 
 from temporalio.client import ActivityFailureError
-from temporalio.common import ActivityIDConflictPolicy, RetryPolicy
+from temporalio.common import ActivityIDConflictPolicy, Priority, RetryPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from prizm.cluster.connection import Connection
-from prizm.cluster.parcels import TRIP, Outcome, Terms
+from prizm.cluster.parcels import TRIP, Outcome, Terms, parcel_name
 from prizm.cluster.remote import Remote, after_grace
 from prizm.cluster.roll import Queues
 from prizm.errors import Stopped
+from prizm.lifecycle.task import Task
 
 # After this long without a heartbeat, a worker is presumed dead.
 SILENCE = timedelta(seconds=12)
@@ -23,6 +24,8 @@ ANSWER = timedelta(seconds=10)
 LONGEST = timedelta(days=30)
 # The coordinator tries again itself, since it first has to shut the last holder out.
 ONCE = RetryPolicy(maximum_attempts=1)
+# A task that has lost its worker goes ahead of those that have yet to begin.
+BEGUN, NEW = Priority(priority_key=1), Priority(priority_key=3)
 
 
 class Dispatcher:
@@ -34,13 +37,13 @@ class Dispatcher:
         self.remote = remote
         self.terms = terms
 
-    def start(self, name: str, trip: str, queue: str, should_stop: Callable[[], bool]) -> None:
+    def start(self, task: Task, trip: str, queue: str, should_stop: Callable[[], bool]) -> None:
         is_shared = queue in (self.queues.tasks, self.queues.landing)
         try:
             self.connection.call(
                 lambda: self.connection.client.start_activity(
                     TRIP,
-                    args=[name, trip, self.terms.coordinator],
+                    args=[parcel_name(task), trip, self.terms.coordinator],
                     id=trip,
                     task_queue=queue,
                     schedule_to_start_timeout=None if is_shared else ANSWER,
@@ -48,6 +51,7 @@ class Dispatcher:
                     heartbeat_timeout=SILENCE,
                     id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
                     retry_policy=ONCE,
+                    priority=BEGUN if task.worker else NEW,
                 ),
                 should_stop,
             )

@@ -23,7 +23,7 @@ from prizm.cluster.roll import VERSION, WORKER_LOCK, Member, Queues, call_the_ro
 from prizm.cluster.trips import ANSWER, ONCE
 from prizm.cluster.visit import VisitDriver, VisitRun, VisitWork, clear_away, unpack
 from prizm.errors import PrizmError, Stopped
-from prizm.files import is_locked, try_lock
+from prizm.files import is_locked, named_paths, try_lock
 from prizm.gates.lanes import lane
 from prizm.lifecycle.replies import Kind
 from prizm.records.redaction import learn_secret_files
@@ -147,6 +147,9 @@ class Worker:
             )
         config = replace(terms.config, agent=agent)
         learn_secret_files(self.repo.checkout, config.workspace.copy)
+        for name in config.workspace.copy:
+            if not named_paths(self.repo.checkout, name):
+                machine.observer.notice(f"[workspace] copy names `{name}`, which this clone lacks.")
         run = Run(self.repo, config, machine.observer, authorised_by=None)
         run.slots, run.stashes = machine.slots, machine.stashes
         # Not what this clone's checkout suggests, which may be far behind.
@@ -236,9 +239,10 @@ class Trip:
         self.worker.connection.send(self._report())
 
     def _report(self) -> Coroutine[Any, Any, Any]:
+        is_limited = time.time() < self.worker.machine.paused_until
         return self.worker.connection.client.execute_activity(
             REPORT,
-            args=[self.name, self.id, self.courier.head or ""],
+            args=[self.name, self.id, self.courier.head or "", is_limited],
             id=f"{self.id}-{os.urandom(4).hex()}",
             task_queue=self.worker.queues.of(self.coordinator),
             schedule_to_start_timeout=ANSWER,
