@@ -13,8 +13,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 ROUNDS = 5
 TARGET_SECONDS = 0.3
 TEST = """\
@@ -72,12 +70,11 @@ def timed_run(report: Path, arguments: list[str]) -> None:
 
 
 def measure(scratch: Path, code: str, words: str) -> list[Counter[str]]:
-    from support.isolation import isolated_environment, system_programs
-    from support.project import Project, answers, runs
+    # Here, because the timed process runs this file too, and must import only Prizm.
+    from large import fresh_project
+    from support.project import answers, runs
 
-    project = Project(
-        scratch, isolated_environment(scratch / "home", system_programs(scratch / "bin"))
-    )
+    project = fresh_project(scratch)
     project.check_with("python3 -m unittest")
     project.commit({"test_slow.py": TEST.format("time.sleep(1)")})
     files = {"module_{id}.py": f"{code}\n" * 200, "test_{id}.py": TEST.format("pass")}

@@ -6,8 +6,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 from support.backlog_formats import FORMATS, save
 
 PRIZM = Path(sys.executable).with_name("prizm")

@@ -17,8 +17,6 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 from support.isolation import TOOLS, isolated_environment, system_programs
 from support.project import PRIZM, Project, always, answers, runs
 

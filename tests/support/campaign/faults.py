@@ -188,10 +188,13 @@ def agent_resets_hard(round):
 
 @fault
 def hook_refuses_or_rewrites(round):
-    once = f"mkdir {round.project.tmp}/refused 2>/dev/null && exit 1; exit 0"
-    rewrite = "for f in F-*.txt; do echo DONE > $f; git add $f; done"
-    round.project.hook("pre-commit", round.dice.choice([once, rewrite]))
-    kill_runner(round)
+    if round.dice.random() < 0.5:
+        name = round.dice.choice(["pre-commit", "commit-msg"])
+        round.project.hook(name, f"! mkdir {round.project.tmp}/refused 2>/dev/null")
+        round.start()
+    else:
+        round.project.hook("pre-commit", "for f in F-*.txt; do echo DONE > $f; git add $f; done")
+        kill_runner(round)
 
 
 @fault

@@ -1,0 +1,82 @@
+"""What Prizm itself costs: prompt bytes, its own time for a task, and how a run grows."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from large import fresh_project, grow, run_three_tasks
+from support.project import PRIZM
+
+PRIZMKIT_BYTES = 140_542
+
+
+def seconds_of(project, argv):
+    started = time.perf_counter()
+    done = project.call(argv)
+    assert done.returncode == 0, done.stderr
+    return time.perf_counter() - started
+
+
+def agents_seconds(project):
+    """Since the last call, as their supervisors timed them."""
+    results = list(project.root.glob(".git/prizm/tasks/*/*/*/exit.json"))
+    seconds = sum(json.loads(path.read_text())["seconds"] for path in results)
+    for path in results:
+        path.unlink()
+    return seconds
+
+
+def one_task(folder):
+    project, own = fresh_project(folder), []
+    for number in range(9):
+        whole = seconds_of(project, [PRIZM, "run", f"Add flag {number}", "--yes"])
+        own.append(whole - agents_seconds(project))
+    prompts = sum(len(it["prompt"].encode()) for it in project.agent.requests(task="T-002"))
+    print(f"Prompts of a clean task: {prompts} bytes, {prompts / PRIZMKIT_BYTES:.3f} of PrizmKit's")
+    print(f"Own time of `prizm run`: {statistics.median(own):.2f} s")
+    project.list_features(*[{}] * 20)
+    whole = seconds_of(project, [PRIZM, "feature", "run", "--jobs", "1"])
+    print(f"Own time for a task of a list: {(whole - agents_seconds(project)) / 20:.2f} s")
+
+
+def status(folder):
+    run_three_tasks(project := fresh_project(folder))
+    for size in (10, 1000, 10_000):
+        grow(project, size)
+        pairs = [
+            (
+                seconds_of(project, [PRIZM, "status", "--json"]),
+                seconds_of(project, [sys.executable, "-c", "import click, msgspec"]),
+            )
+            for _ in range(15)
+        ]
+        mine, floor = map(statistics.median, zip(*pairs, strict=True))
+        print(f"`status --json`, {size} tasks: {mine:.3f} s, {mine / floor:.2f} of the imports")
+
+
+def long_run(folder, size):
+    project = fresh_project(folder)
+    project.list_features(*[{}] * size)
+    quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    started = time.perf_counter()
+    run = subprocess.Popen(
+        [PRIZM, "feature", "run", "--quick"], cwd=project.root, env=project.env, **quietly
+    )
+    _, code, usage = os.wait4(run.pid, 0)
+    assert code == 0
+    each = (time.perf_counter() - started) / size
+    print(f"A quick run of {size} tasks: {each:.2f} s a task, {usage.ru_maxrss >> 10} MiB")
+
+
+if __name__ == "__main__":
+    parts = {"task": [(one_task,)], "status": [(status,)]}
+    parts["growth"] = [(long_run, 100), (long_run, 1000)]
+    for name in sys.argv[1:] or parts:
+        for measure, *arguments in parts[name]:
+            with tempfile.TemporaryDirectory() as scratch:
+                measure(Path(scratch), *arguments)
