@@ -28,6 +28,8 @@ __all__ = ["Check", "Checks", "Lease", "is_red"]
 
 # The shell's statuses for a program that is missing or not executable.
 UNSTARTABLE = (126, 127)
+# Even one agent has the base, its last task and its next to check.
+LEAST_JOBS = 4
 MAX_OUTPUT_READ = 16 * 2**20
 
 Lease = Callable[[], AbstractContextManager[Bench]]
@@ -36,13 +38,17 @@ ShouldStop = Callable[[], bool]
 
 class Checks:
     def __init__(
-        self, repo: Repository, config: Config, notice: Callable[[str], None] = lambda text: None
+        self,
+        repo: Repository,
+        config: Config,
+        notice: Callable[[str], None] = lambda text: None,
+        agents: int = 1,
     ) -> None:
         self.repo = repo
         self.config = config
         self.notice = notice
         self.test_command = config.checks.test or detect_test(repo.checkout)
-        self.traffic = Traffic(config.checks.jobs)
+        self.traffic = Traffic(config.checks.jobs or max(agents, LEAST_JOBS))
         # For this process only, and never in place of a run: the cause may be put right.
         self._reds: dict[Path, Result] = {}
 

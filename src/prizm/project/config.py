@@ -74,7 +74,8 @@ class ChecksConfig(Section, frozen=True):
     test: Text | None = None
     timeout: Positive = 1800
     extra: list[ExtraCheck] = []
-    jobs: Count = 4
+    # None is as many as there are agents, so that the queue keeps up with them.
+    jobs: Count | None = None
     # Build caches that a checking worktree keeps from one check to the next.
     keep: list[str] = []
     # Gitignore-style patterns, beside the built-in ones: tests, and what decides how they run.

@@ -87,7 +87,7 @@ class Run:
             sorted({*config.run.approve, *["commit"] * in_conversation}),
             config.run.max_attempts,
         )
-        self.checks = Checks(repo, config, observer.notice)
+        self.checks = Checks(repo, config, observer.notice, jobs)
         # Notified when a slot comes free or a task lands or ends.
         self.changed = threading.Condition()
         self.slots = Slots(jobs, self.changed)
