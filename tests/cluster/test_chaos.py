@@ -18,7 +18,7 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
         wait_until(lambda: len(project.agent.requests(step, task)) >= times, 300)
         return project.agent.requests(step, task)[times - 1]
 
-    project.list_features(*[{}] * len(TASKS))
+    project.list_features(*[{}] * 17, *[{"dependencies": ["F-017"]}] * 7)
     project.agent.script(
         {
             # Killed once its reviewer has spoken.
@@ -27,17 +27,18 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
                 until("never"),
                 always(decides("accepted", write={"F-002.txt": "2\n"})),
             ],
-            "F-009:plan": always(until("killed")),
-            "F-009:implement": [
-                until("thawed", then="echo stale > F-009.txt"),
-                always(runs("echo 9 > F-009.txt")),
-            ],
-            "F-017:plan": always(until("server-back")),
-            "F-017:implement": always(until("coordinator-back", then="echo {n} > F-017.txt")),
+            "F-009:code_review": [until("thawed", then="echo stale > F-009.txt"), always({})],
+            "F-009:implement": always(until("killed", then="echo 9 > F-009.txt")),
+            "F-017:implement": always(until("server-back", then="touch F-017.txt")),
+            "F-018:code_review": always(until("coordinator-back")),
         }
     )
+    # Four are begun here, and keep their whole lifecycle. The rest are quick, to save time.
+    project.configure(commit=False, run={"max_cost_usd": 0.01})
+    project.prizm("feature", "run", "F-001:F-004", exits=1)
+    project.configure(commit=False, run={"max_cost_usd": None})
     cluster.workers(3, jobs=2)
-    first = cluster.coordinate()
+    first = cluster.coordinate("--quick")
 
     killed = cluster.holder(taken("F-002", "adjudicate"))
     wait_until(lambda: project.status("F-002")["worker"] == killed.name)
@@ -45,9 +46,9 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     killed.lose_power()
     (tmp_path / "killed").touch()
 
-    frozen = cluster.holder(taken("F-009", "implement"))
+    frozen = cluster.holder(taken("F-009", "code_review"))
     asleep = frozen.freeze()
-    successor = cluster.holder(taken("F-009", "implement", times=2))
+    successor = cluster.holder(taken("F-009", "code_review", times=2))
     (tmp_path / "thawed").touch()
     for process in asleep:
         with suppress(psutil.NoSuchProcess):
@@ -55,16 +56,16 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     frozen.worker.says("F-009 has gone on without this worker")
     killed.work(jobs=2)
 
-    taken("F-017", "plan")
+    taken("F-017", "implement")
     cluster.server.kill()
     cluster.server.start()
     (tmp_path / "server-back").touch()
 
-    taken("F-017", "implement")
+    taken("F-018", "code_review")
     first.process.kill()
     first.process.wait()
-    assert project.status("F-017")["status"] == "interrupted"
-    second = cluster.coordinate()
+    assert project.status("F-018")["status"] == "interrupted"
+    second = cluster.coordinate("--quick")
     (tmp_path / "coordinator-back").touch()
 
     assert "completed=True" in second.ends()
@@ -73,7 +74,7 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     project.prizm("verify", f"HEAD~{len(TASKS)}..HEAD")
     assert successor is not frozen
     assert project.read("F-009.txt") == "9\n"
-    assert project.read("F-017.txt") == "0\n"
+    assert len(project.agent.requests("code_review", "F-018")) == 1
     assert "left" in project.status("F-002")["downgrade_reason"]
     assert len(project.agent.requests("independent_review", "F-002")) == 2
 
@@ -81,7 +82,7 @@ def test_each_task_lands_once_whatever_is_lost(cluster, project, tmp_path):
     for task in TASKS:
         journal = project.read(f".git/prizm/tasks/{task}/journal.jsonl")
         asked = project.agent.steps(task)
-        expected = [*CLEAN_PATH, "adjudicate", "code_review"] if task == "F-002" else CLEAN_PATH
+        expected = CLEAN_PATH + ["adjudicate", "code_review"] * (task == "F-002")
         repeated = (Counter(asked) - Counter(expected)).total()
         lost = journal.count("so it goes to the next one")
         assert repeated <= lost, (task, asked)

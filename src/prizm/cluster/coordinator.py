@@ -164,7 +164,7 @@ def coordinating(run: Run, address: str, kind: Kind, most_jobs: int | None) -> I
         )
     if is_locked(run.repo.records / WORKER_LOCK):
         raise PrizmError("A worker runs in this clone.", remedy="give it a clone of its own.")
-    remote = Remote(run.repo, run.config.cluster, "refs/prizm/sent/", run.should_stop)
+    remote = Remote(run, "refs/prizm/sent/")
     connection = Connection(address, run.config.cluster, lambda text: run.observer.notice(text))
     with closing(connection):
         coordinator = Coordinator(run, connection, remote, kind, most_jobs)

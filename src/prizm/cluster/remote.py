@@ -3,22 +3,26 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from subprocess import PIPE, TimeoutExpired
+from typing import TypeVar
 
 from prizm.errors import PrizmError, Stopped
-from prizm.project.config import ClusterConfig
 from prizm.records.redaction import redact
 from prizm.repo.git import start_git
-from prizm.repo.repository import Repository
 from prizm.repo.stale_locks import named_lock, outwait
 from prizm.runner.publishing import NO_PROMPTS
+from prizm.runner.run import Run
 from prizm.text import tail
+
+T = TypeVar("T")
 
 PREFIX = "refs/prizm/tasks/"
 TIMEOUT_SECONDS = 1800
-RETRY_PAUSES = (0.1, 0.5, 2, 5, 15, 30)
+# The first are short, as a fetch fails whenever it meets a worktree that is half made.
+RETRY_PAUSES = (0.1, 0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
+PAUSE_WORTH_TELLING = 2
 # How long a process that was told to stop goes on trying to save and collect work.
 GRACE_SECONDS = 20
 # A pre-push hook is meant for finished work, and often runs the whole suite.
@@ -48,18 +52,17 @@ def after_grace(should_stop: Callable[[], bool]) -> Callable[[], bool]:
 class Remote:
     """Each of its refs has a local one under `local`, which keeps its objects and its memory."""
 
-    def __init__(
-        self, repo: Repository, config: ClusterConfig, local: str, should_stop: Callable[[], bool]
-    ) -> None:
-        if config.remote is None:
+    def __init__(self, run: Run, local: str) -> None:
+        if run.config.cluster.remote is None:
             raise PrizmError(
                 "A cluster needs a git remote to carry unfinished, unreviewed work.",
                 remedy='name one in prizm.toml, as `remote = "origin"` under [cluster].',
             )
-        self.repo = repo
-        self.name = config.remote
+        self.run = run
+        self.repo = run.repo
+        self.name = run.config.cluster.remote
         self.local = local
-        self.should_stop = after_grace(should_stop)
+        self.should_stop = after_grace(run.should_stop)
 
     def require_access(self) -> None:
         self._git(*_PUSH, "--dry-run", "--", self.name, f":{PREFIX}none")
@@ -75,34 +78,33 @@ class Remote:
         return {line.partition(PREFIX)[2] for line in listing.splitlines()}
 
     def fetch(self, name: str) -> str | None:
-        for _ in self._attempts():
+        def attempt() -> str | None:
             try:
                 self._git(*_FETCH, "--", self.name, f"+{PREFIX}{name}:{self.local}{name}")
-                return self.repo.resolve(self.local + name)
-            except PrizmError as error:
-                failure = error
-            with suppress(PrizmError):
-                if self._tip(name) is None:
-                    return None
-        raise failure
+            except PrizmError:
+                if self._tip(name):
+                    raise
+                return None
+            return self.repo.resolve(self.local + name)
+
+        return self._persist(attempt)
 
     def swap(self, name: str, old: str | None, new: str) -> None:
         """Moves the ref only if it is still `old`, which shuts out a former holder."""
-        if old is None:
-            self.repo.git("update-ref", self.local + name, new)
-        lease = f"--force-with-lease={PREFIX}{name}:{old or ''}"
-        for _ in self._attempts():
+
+        def attempt() -> None:
+            lease = f"--force-with-lease={PREFIX}{name}:{old or ''}"
             try:
                 self._git(*_PUSH, lease, "--", self.name, f"{new}:{PREFIX}{name}")
-                return
-            except PrizmError as error:
-                failure = error
-            with suppress(PrizmError):
-                if (tip := self._tip(name)) == new:
-                    return
-                if tip != old:
-                    raise Superseded
-        raise failure
+            except PrizmError:
+                if (tip := self._tip(name)) == old:
+                    raise
+                if tip != new:
+                    raise Superseded from None
+
+        if old is None:
+            self.repo.git("update-ref", self.local + name, new)
+        self._persist(attempt)
 
     def delete(self, name: str) -> None:
         self._git(*_PUSH, "--", self.name, f":{PREFIX}{name}")
@@ -114,13 +116,17 @@ class Remote:
     def _tip(self, name: str) -> str | None:
         return self._git("ls-remote", "--", self.name, PREFIX + name).partition("\t")[0] or None
 
-    def _attempts(self) -> Iterator[None]:
-        yield
+    def _persist(self, attempt: Callable[[], T]) -> T:
         for pause in RETRY_PAUSES:
+            try:
+                return attempt()
+            except PrizmError as error:
+                if pause == PAUSE_WORTH_TELLING:
+                    self.run.observer.notice(f"Trying again for a minute. {error.cause}")
             until = time.monotonic() + pause
             while time.monotonic() < until and not self.should_stop():
                 time.sleep(0.05)
-            yield
+        return attempt()
 
     def _git(self, *args: str) -> str:
         # Not a supervised job, which costs as much as the transfer, several times a turn.

@@ -262,7 +262,7 @@ def work_for(machine: Run, address: str, name: str) -> PrizmError | None:
             remedy="give each worker a clone of its own.",
         )
     config = machine.config.cluster
-    remote = Remote(machine.repo, config, "refs/prizm/taken/", machine.should_stop)
+    remote = Remote(machine, "refs/prizm/taken/")
     with closing(Connection(address, config, machine.observer.notice)) as connection:
         worker = Worker(machine, connection, remote, name)
         with suppress(Stopped):
