@@ -212,3 +212,11 @@ def test_only_cargos_target_folders_are_kept(repository):
     crates = dict.fromkeys(("a/Cargo.toml", "a/member/Cargo.toml", "b/Cargo.toml"), "")
 
     assert build_caches(repository(crates | {"target/a.py": ""})) == ["/a/target/", "/b/target/"]
+
+
+def test_the_user_is_told_when_pip_stands_in_for_the_projects_own_tool(project, programs):
+    manifest = '[project]\nname = "shop"\nversion = "1"\ndependencies = ["absent"]\n'
+    project.commit({"pyproject.toml": manifest, "poetry.lock": ""})
+    project.write({".prizmkit/plans/feature-list.json": '{"features": []}'})
+
+    assert "poetry is not installed, so pip stands in" in project.prizm("feature", "run").stderr

@@ -77,6 +77,7 @@ class Agent(ABC):
     # The usual name of the CLI on the PATH.
     program: ClassVar[str]
     default_idle_timeout: ClassVar[float | None] = 900
+    reports_cost: ClassVar[bool] = True
     # See `Job.tool_events`.
     tool_events: ClassVar[tuple[bytes, bytes] | None] = None
 

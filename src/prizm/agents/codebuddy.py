@@ -46,6 +46,7 @@ _REFUSED = re.compile(r'Tool "(.+?)" does not exist in the current tool set')
 
 class CodeBuddy(ProbedAgent):
     name = program = "codebuddy"
+    reports_cost = False
     variable_prefixes = ("CODEBUDDY_",)
     tool_events = (rb'\{"type":"tool_use","id":"([^"]+)"', rb'[{,]"tool_use_id":"([^"]+)"')
 

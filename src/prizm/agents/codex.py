@@ -34,6 +34,7 @@ NO_ACCESS = re.compile(
 class Codex(ProbedAgent):
     name = "codex"
     program = "codex"
+    reports_cost = False
     variable_prefixes = ("CODEX_", "OPENAI_")
     tool_events = (
         rb'^\{"type":"item.started","item":\{"id":"([^"]+)","type":"(?!todo_list)',

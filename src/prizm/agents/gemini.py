@@ -53,6 +53,7 @@ NO_LOGIN_STATUS = 41
 
 class Gemini(ProbedAgent):
     name = program = "gemini"
+    reports_cost = False
     variable_prefixes = ("GEMINI_", "GOOGLE_")
     tool_events = (
         rb'^\{"type":"tool_use",.{0,300}?"tool_id":"([^"]+)"',

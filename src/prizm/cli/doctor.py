@@ -10,6 +10,7 @@ import click
 from prizm.agents.base import Turn
 from prizm.agents.registry import choose_agent
 from prizm.cli.progress import say
+from prizm.cli.session import describe_checks
 from prizm.errors import PrizmError
 from prizm.gates.benches import lease_bench
 from prizm.gates.checks import Checks, is_red
@@ -80,6 +81,7 @@ def _tests(repo: Repository, config: Config) -> Iterator[Finding]:
     if not checks.test_command and not config.checks.extra:
         yield "note", "no test command yet: a task that adds no tests waits for `prizm approve`"
         return
+    yield "ok", describe_checks(repo, config, checks.test_command, "worktree")
     tip = repo.require_tip(repo.base_branch(None))
     tree = trees.code_of(repo, tip)
     say("      running the checks on a clean copy of the last commit…", err=True)
@@ -89,3 +91,8 @@ def _tests(repo: Repository, config: Config) -> Iterator[Finding]:
     for run in runs:
         mark = "FAIL" if is_red(run) else "ok" if run.outcome == "passed" else "note"
         yield mark, f"{run.name}: {describe_run(run)}\n{tail(run.output, 800)}".rstrip()
+    if any(map(is_red, runs)):
+        remedy = "make them pass in a fresh clone, or set [checks] test and [workspace] setup."
+        raise PrizmError(
+            "Until the checks pass, only a task that fixes them can land.", remedy=remedy
+        )

@@ -8,10 +8,12 @@ from typing import Literal
 
 from prizm.cli.progress import Progress, say
 from prizm.cli.signals import stopping_on_signals
+from prizm.files import named_paths
 from prizm.gates.setup import setup_command
 from prizm.lifecycle.events import Hold
 from prizm.lifecycle.task import Task
 from prizm.project.config import Config
+from prizm.project.stack import setup_caveat
 from prizm.records.preview import commit_preview
 from prizm.records.views import workspace_folder
 from prizm.repo.repository import Repository
@@ -32,7 +34,8 @@ def open_run(
     run = kind(repo, config, progress, authorised_by=authorised_by, jobs=jobs)
     if authorised_by is None and sys.stdin.isatty() and sys.stderr.isatty():
         run.confirm = lambda task, holds: _ask_at_terminal(run, progress, task, holds)
-    _say_choices(run)
+    say(f"Agent: {run.describe_agent()}.", err=True)
+    say(describe_checks(repo, config, run.checks.test_command, run.mode), err=True)
     with stopping_on_signals(run), progress.showing():
         try:
             yield run
@@ -40,17 +43,19 @@ def open_run(
             run.close()
 
 
-def _say_choices(run: Run) -> None:
-    config, command = run.config, run.checks.test_command
+def describe_checks(repo: Repository, config: Config, command: str | None, mode: str) -> str:
+    """Says which commands were chosen, and what may keep them from working."""
     found = " (detected)"
-    say(f"Agent: {run.describe_agent()}.", err=True)
     tests = f"`{command}`{found * (not config.checks.test)}" if command else "none found yet"
-    setup = setup_command(config, run.repo.checkout) if run.mode == "worktree" else ""
-    setting_up = f" Set-up: `{setup}`{found * (config.workspace.setup is None)}." * bool(setup)
-    say(f"Tests: {tests}.{setting_up}", err=True)
+    setup = setup_command(config, repo.checkout) if mode == "worktree" else ""
+    is_detected = config.workspace.setup is None
+    lines = [f"Tests: {tests}." + f" Set-up: `{setup}`{found * is_detected}." * bool(setup)]
+    if is_detected and (caveat := setup_caveat(repo.checkout, setup)):
+        lines.append(caveat)
     for name in config.workspace.copy:
-        if not (run.repo.checkout / name).exists() and not any(run.repo.checkout.glob(name)):
-            say(f"[workspace] copy names `{name}`, which is not in this checkout.", err=True)
+        if not named_paths(repo.checkout, name):
+            lines.append(f"[workspace] copy names `{name}`, which is not in this checkout.")
+    return "\n".join(lines)
 
 
 def _ask_at_terminal(run: Run, progress: Progress, task: Task, holds: list[Hold]) -> bool:

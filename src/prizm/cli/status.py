@@ -39,6 +39,8 @@ def describe(status: Status) -> str:
     commit = f" as {status.commit[:10]}" if status.commit else ""
     result = f" ({status.result}{commit})" if status.result else ""
     checked = {True: "final state checked", False: f"not checked: {status.downgrade_reason}"}
+    tokens = status.input_tokens + status.output_tokens
+    cost = f"${status.cost_usd:.2f}" if status.cost_usd else f"{tokens} tokens, no cost reported"
     details = {
         "Stage": status.stage if status.status != "completed" else None,
         "Worker": status.worker,
@@ -49,7 +51,7 @@ def describe(status: Status) -> str:
         "Reports": status.artifacts,
         "Reviewer": status.independently_checked is not None
         and checked[status.independently_checked],
-        "Spent": status.turns and f"{counted(status.turns, 'turn')}, ${status.cost_usd:.2f}",
+        "Spent": status.turns and f"{counted(status.turns, 'turn')}, {cost}",
     }
     lines = [f"{status.id} {status.status}{result}: {status.title}"]
     for name, value in details.items():
@@ -63,7 +65,7 @@ def table(statuses: list[Status]) -> str:
     lines = []
     for each in statuses:
         where = each.commit[:10] if each.commit else each.stage or ""
-        cost = f"${each.cost_usd:.2f}" if each.turns else ""
+        cost = f"${each.cost_usd:.2f}" if each.cost_usd else ""
         unchecked = "  (no independent review)" * (each.independently_checked is False)
         columns = f"{each.id:<{width}}  {each.status:<11}  {where:<13}  {cost:>7}"
         worker = f"  (on {each.worker})" if each.worker and each.status == "running" else ""

@@ -95,5 +95,6 @@ def _contents(receipt: Receipt) -> Iterator[str]:
     for allowed in receipt.authority:
         yield f"Authorised ({allowed.of}): {allowed.owner}, by {allowed.mode}"
     agent = receipt.agent
-    cost = f"{counted(agent.turns, 'turn')}, ${agent.cost_usd:.2f}"
+    dollars = f"${agent.cost_usd:.2f}" if agent.cost_usd else "no cost reported"
+    cost = f"{counted(agent.turns, 'turn')}, {dollars}"
     yield f"Agent: {agent.name}, model {agent.model or 'unknown'}, {cost}"

@@ -141,7 +141,10 @@ def _test_action(task: Task) -> Action:
     if task.hopeless_checks is None:
         return Do.CHECK
     result = "TEST_FAIL" if task.hopeless_checks.outcome == "base_failed" else None
-    remedy = f"put that right, then run `prizm resume {task.id}`."
+    how = "put that right"
+    if result:
+        how = f'fix it on the base, or ask the agent to with `prizm answer {task.id} "…"`'
+    remedy = f"{how}, then run `prizm resume {task.id}`."
     return halt(task, "blocked", task.hopeless_checks.detail, remedy, result=result)
 
 

@@ -34,7 +34,7 @@ def tell(event: AnyEvent, task: Task, step: Step | None) -> str | None:
             assert step
             return _finished_turn(event, task, step)
         case events.GateOpened(evidence=evidence):
-            return f"the reviewer's limits hold: {listed(evidence)}"
+            return f"the reviewer's {len(evidence)} limits are proven"
         case events.Downgraded(reason=reason):
             return f"independent review downgraded: {reason}"
         case events.Screened(refusal=events.Repair(detail=detail)):
@@ -84,7 +84,8 @@ def _finished_turn(event: events.TurnFinished, task: Task, step: Step) -> str:
         parts.append(f"put back, as this step may not touch them: {listed(event.put_back)}")
     if reply.denials:
         parts.append(f"denied by the agent's permissions: {listed(reply.denials)}")
-    spent = f"{usage.input_tokens} in, {usage.output_tokens} out, ${usage.cost_usd:.2f}"
+    spent = f"{usage.input_tokens} in, {usage.output_tokens} out"
+    spent += f", ${usage.cost_usd:.2f}" * bool(usage.cost_usd)
     return "; ".join(parts) + (f" [{spent}]" if usage.input_tokens or usage.cost_usd else "")
 
 

@@ -115,7 +115,8 @@ class Run:
 
     def describe_agent(self) -> str:
         detected = " (detected)" * (not self.config.agent.name)
-        return f"{self.agent.name}{detected}, billing {self.account.description}"
+        blind = ". It reports no cost, so only turn limits apply" * (not self.agent.reports_cost)
+        return f"{self.agent.name}{detected}, billing {self.account.description}{blind}"
 
     def require_agent(self) -> None:
         if self.account.remedy:

@@ -1,5 +1,6 @@
 """Works out how a project is set up and tested, from its own files."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
@@ -40,6 +41,16 @@ def detect_setup(folder: Path) -> str | None:
     survey = Survey(folder)
     stacks = (python.setup_command, node.setup_command, compiled.go_setup, compiled.cargo_setup)
     return _in_turn(setup(survey) for setup in stacks)
+
+
+def setup_caveat(folder: Path, command: str) -> str | None:
+    """What the user should know of a detected set-up command."""
+    if "pip install" not in command:
+        return None
+    managers = python.own_managers(Survey(folder))
+    if not managers or any(map(shutil.which, managers)):
+        return None
+    return f"{managers[0]} is not installed, so pip stands in and may choose other versions."
 
 
 def is_setup_input(path: str) -> bool:

@@ -64,6 +64,10 @@ def setup_command(survey: Survey) -> str | None:
 
 def _manager(survey: Survey) -> str | None:
     """The project's own tool, if this machine has it. Otherwise pip stands in."""
+    return next(filter(shutil.which, own_managers(survey)), None)
+
+
+def own_managers(survey: Survey) -> list[str]:
     tools = table(survey.toml("pyproject.toml"), "tool")
     uses = {
         # pip knows nothing of uv's sources, and would install their namesakes from the index.
@@ -71,7 +75,7 @@ def _manager(survey: Survey) -> str | None:
         "poetry": survey.tracks("poetry.lock") or "poetry" in tools,
         "pdm": survey.tracks("pdm.lock"),
     }
-    return next((name for name, used in uses.items() if used and shutil.which(name)), None)
+    return [name for name, used in uses.items() if used]
 
 
 def _selection(manager: str, needs: Requirements) -> list[str]:
