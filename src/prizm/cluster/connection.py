@@ -13,6 +13,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from temporalio import activity
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, TLSConfig
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
@@ -178,6 +179,18 @@ class Connection:
         self._soon(_cancel_the_rest()).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+
+
+async def heartbeating(work: Callable[[], T], call_off: Callable[[], None] = lambda: None) -> T:
+    """An activity's body. It runs in a thread, which a cancellation can only ask to stop."""
+    running = asyncio.ensure_future(asyncio.to_thread(work))
+    while not running.done():
+        try:
+            if not (await asyncio.wait([running], timeout=HEARTBEAT_SECONDS))[0]:
+                activity.heartbeat()
+        except asyncio.CancelledError:
+            call_off()
+    return running.result()
 
 
 async def _cancel_the_rest() -> None:

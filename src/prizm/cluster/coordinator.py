@@ -1,6 +1,5 @@
 """A run that hands its turns and checks to workers, and keeps the journals and the merge queue."""
 
-import asyncio
 import os
 import threading
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from temporalio import activity
 from temporalio.service import RPCError
 
-from prizm.cluster.connection import Connection
+from prizm.cluster.connection import Connection, heartbeating
 from prizm.cluster.home import HomeDriver, HomeWork
 from prizm.cluster.parcels import REPORT, Terms, parcel_name
 from prizm.cluster.remote import Remote
@@ -80,7 +79,7 @@ class Coordinator:
     async def report(self, name: str, trip: str, head: str, is_limited: bool) -> bool:
         """A worker has saved the parcel `head`. Returns whether it may start a turn."""
         work = self.under_way.get(name)
-        return work is not None and await asyncio.to_thread(work.hear, trip, head, is_limited)
+        return work is not None and await heartbeating(lambda: work.hear(trip, head, is_limited))
 
     def begin(self) -> None:
         workers = self._workers()

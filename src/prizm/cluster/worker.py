@@ -1,6 +1,5 @@
 """A machine that lends its agents, and its time for checks, to the runs of a cluster."""
 
-import asyncio
 import os
 import threading
 import time
@@ -8,6 +7,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Coroutine
 from contextlib import closing, suppress
+from datetime import timedelta
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -15,12 +15,12 @@ from temporalio import activity
 from temporalio.client import ActivityFailureError
 from temporalio.service import RPCError
 
-from prizm.cluster.connection import HEARTBEAT_SECONDS, POLL_SECONDS, Connection
+from prizm.cluster.connection import POLL_SECONDS, Connection, heartbeating
 from prizm.cluster.entries import check_entry
 from prizm.cluster.parcels import REPORT, TRIP, Courier, Outcome, Parcel, Terms, learn_passes
 from prizm.cluster.remote import Remote, Superseded
 from prizm.cluster.roll import VERSION, WORKER_LOCK, Member, Queues, call_the_roll, sign_on
-from prizm.cluster.trips import ANSWER, ONCE
+from prizm.cluster.trips import ANSWER, LONGEST, ONCE
 from prizm.cluster.visit import VisitDriver, VisitRun, VisitWork, clear_away, unpack
 from prizm.errors import PrizmError, Stopped
 from prizm.files import is_locked, named_paths, try_lock
@@ -36,6 +36,8 @@ SWEEP_SECONDS = 30
 # Tasks that come back for a repair or their retrospective, for each agent. They wait for a slot.
 RETURNS_PER_JOB = 8
 RUNS_REMEMBERED = 4
+# Short, since a mistake only sends the task to the coordinator and back.
+COORDINATORS_SILENCE = timedelta(seconds=4)
 
 
 class Worker:
@@ -87,14 +89,7 @@ class Worker:
     async def trip(self, name: str, trip_id: str, coordinator: str) -> str:
         trip = Trip(self, name, trip_id, coordinator)
         self._under_way.add(trip)
-        taking = asyncio.ensure_future(asyncio.to_thread(self._take, trip))
-        while not taking.done():
-            activity.heartbeat()
-            try:
-                await asyncio.wait([taking], timeout=HEARTBEAT_SECONDS)
-            except asyncio.CancelledError:
-                trip.is_called_off = True
-        return taking.result()
+        return await heartbeating(lambda: self._take(trip), trip.call_off)
 
     def _take(self, trip: "Trip") -> Outcome:
         """What went wrong is said here, since no text passes through Temporal."""
@@ -120,7 +115,7 @@ class Worker:
         with self._lock:
             for other in self._under_way.copy():
                 if other is not trip and other.name == trip.name and other.is_visit:
-                    other.is_called_off = True
+                    other.call_off()
             trip.is_visit = True
             return self._task_locks[trip.name]
 
@@ -198,6 +193,9 @@ class Trip:
         self.courier = Courier(worker.remote, name)
         self.is_called_off = self.is_visit = False
 
+    def call_off(self) -> None:
+        self.is_called_off = True
+
     def should_stop(self) -> bool:
         return self.is_called_off or self.worker.machine.should_stop()
 
@@ -246,7 +244,8 @@ class Trip:
             id=f"{self.id}-{os.urandom(4).hex()}",
             task_queue=self.worker.queues.of(self.coordinator),
             schedule_to_start_timeout=ANSWER,
-            start_to_close_timeout=2 * ANSWER,
+            start_to_close_timeout=LONGEST,
+            heartbeat_timeout=COORDINATORS_SILENCE,
             retry_policy=ONCE,
         )
 
