@@ -33,8 +33,8 @@ def tell(event: AnyEvent, task: Task, step: Step | None) -> str | None:
         case events.TurnFinished():
             assert step
             return _finished_turn(event, task, step)
-        case events.GateOpened(evidence=evidence):
-            return f"the reviewer's {len(evidence)} limits are proven"
+        case events.GateOpened():
+            return "the reviewer's limits are proven"
         case events.Downgraded(reason=reason):
             return f"independent review downgraded: {reason}"
         case events.Screened(refusal=events.Repair(detail=detail)):
