@@ -21,7 +21,7 @@ def remote(project):
 
 @pytest.fixture
 def forge(project, remote):
-    assert (TOOLS / "gh/bin/gh").exists(), "run scripts/install-gh"
+    assert (TOOLS / "gh/bin/gh").exists(), "run scripts/install-programs"
     project.git("remote", "set-url", "--push", "origin", str(project.tmp / "remote.git"))
     project.git("config", "remote.origin.url", f"{forges.URL}.git")
     # Only the pushes, which go to a path, may use git's transports.
