@@ -80,7 +80,9 @@ def shell(command, folder, env, *, check=False):
 
 
 def commit_all(folder, env):
-    shell("git init -q && git add -A && git commit -q --allow-empty -m Start", folder, env, check=True)
+    shell(
+        "git init -q && git add -A && git commit -q --allow-empty -m Start", folder, env, check=True
+    )
     return folder
 
 
