@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -13,6 +15,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Four CLIs take seconds to start. Every run has them work and review, and no more."""
+    for item in items:
+        is_slow = re.search(r"(\[|/test_)(codebuddy|gemini|opencode|pi)(\]|\.py)", item.nodeid)
+        if is_slow and not re.search(r"test_conformance.py::test_a_(worker|reviewer)", item.nodeid):
+            item.add_marker("extended")
 
 
 @pytest.fixture(scope="session")

@@ -151,15 +151,14 @@ def test_branch_mode_returns_to_the_base_whatever_the_support_folders_hold(proje
 
 def test_branch_mode_does_not_switch_if_the_work_cannot_be_committed(project):
     runner = start_half_done(project, BRANCH_MODE)
-    lock = project.root / f".git/refs/heads/{BRANCH}.lock"
-    lock.touch()
+    project.hook("reference-transaction", "exit 1")
 
     told = interrupt(runner)
 
     assert f"stays on {BRANCH}" in told
     assert project.git("branch", "--show-current") == BRANCH
     assert project.read("half.txt") == "half\n"
-    lock.unlink()
+    project.hook("reference-transaction", "exit 0")
     project.prizm("feature", "run", "--quick", env=BRANCH_MODE)
     assert project.git("show", "main:half.txt") == "half"
 

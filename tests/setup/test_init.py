@@ -238,3 +238,12 @@ def test_the_block_is_added_once_and_removed_exactly(text):
     assert edits.with_block(extended, "Old.") == extended
     assert "Old." not in edits.with_block(extended, "New.")
     assert edits.without_block(extended) == text
+
+
+def test_an_empty_git_folder_further_up_is_no_repository(project):
+    (folder := project.tmp / "above/new").mkdir(parents=True)
+    (folder.parent / ".git").mkdir()
+
+    project.prizm("init", "--yes", cwd=folder)
+
+    assert (folder / ".git/HEAD").exists()

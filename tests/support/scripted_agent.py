@@ -4,8 +4,8 @@ The script maps `STEP`, or `TASK:STEP`, to a list of turns that are used up in o
 `"always": true` is never used up. When none is left, the agent gives the step's clean answer.
 """
 
+import _json
 import fcntl
-import json
 import os
 import sys
 import time
@@ -20,14 +20,29 @@ CLEAN_ANSWERS = {
 }
 
 
+class Decoding:
+    strict, object_hook, object_pairs_hook = True, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
+# The tests start this thousands of times, and importing `json` would double each start.
+def loads(text):
+    return _json.make_scanner(Decoding)(text, 0)[0]
+
+
+def dumps(value):
+    layout = (None, ": ", ", ", False, False, True)
+    return "".join(_json.make_encoder(None, None, _json.encode_basestring_ascii, *layout)(value, 0))
+
+
 def take_turn(folder, request):
     """Log the request, and return its scripted turn and how many like it came before."""
     task_id, step = request["task"]["id"], request["step"]
     with open(f"{folder}/script.json") as file:
-        script = json.load(file)
+        script = loads(file.read())
     with open(f"{folder}/requests.jsonl", "a") as log:
         fcntl.flock(log, fcntl.LOCK_EX)
-        log.write(json.dumps({**request, "cwd": os.getcwd(), "at": time.time()}) + "\n")
+        log.write(dumps({**request, "cwd": os.getcwd(), "at": time.time()}) + "\n")
     with open(f"{folder}/counts/{task_id}-{step}", "a") as counter:
         earlier = counter.tell()
         counter.write(".")
@@ -43,7 +58,7 @@ def write(path, text):
 
 
 def main():
-    request = json.load(sys.stdin.buffer)
+    request = loads(sys.stdin.buffer.read().decode())
     step, task_id = request["step"], request["task"]["id"]
     turn, earlier = take_turn(sys.argv[1], request)
     artifacts = request["input"].get("artifact_dir", "")
@@ -70,7 +85,7 @@ def main():
         "usage": {"input_tokens": 100, "output_tokens": 10, "cost_usd": 0.01},
         **turn.get("reply", {}),
     }
-    print(turn.get("raw", json.dumps({"error": turn["error"]} if "error" in turn else reply)))
+    print(turn.get("raw", dumps({"error": turn["error"]} if "error" in turn else reply)))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,9 @@ def init(agents: tuple[str, ...], yes: bool, dry_run: bool, undo: bool) -> None:
 def _in_repository() -> bool:
     """Also in one that git refuses to open, which must not get another inside it."""
     here = Path.cwd()
-    marked = any((folder / ".git").exists() for folder in (here, *here.parents))
+    # A sandbox that was killed can leave an empty `.git` folder, as Codex's does in /tmp.
+    marks = (folder / ".git" for folder in (here, *here.parents))
+    marked = any(mark.is_file() or (mark / "HEAD").exists() for mark in marks)
     return marked or ask_git(here, "rev-parse", "--git-dir") is not None
 
 

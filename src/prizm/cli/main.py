@@ -2,6 +2,7 @@
 
 import builtins
 import errno
+import gc
 import io
 import signal
 import sys
@@ -59,7 +60,11 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        # What imports create lives to the end, and searching it for garbage delays start and exit.
+        gc.disable()
         module = import_module(f"prizm.cli.{COMMANDS[cmd_name]}")
+        gc.freeze()
+        gc.enable()
         is_taken = iskeyword(cmd_name) or hasattr(builtins, cmd_name)
         command: click.Command = getattr(module, cmd_name + "_" * is_taken)
         return command
@@ -92,3 +97,4 @@ def main() -> None:
         # The work is done, and a late second Ctrl-C must not change the exit status.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
+        gc.freeze()
