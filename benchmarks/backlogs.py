@@ -77,8 +77,9 @@ def compare(names, kinds, job_counts, seed, suite_seconds):
         cells = [kind, jobs, "yes" if estimates else "no", f"{bound:.1f} s", f"{best:.1f} s"]
         for name in names:
             is_prizm = name.startswith("prizm")
-            if not estimates and not is_prizm:
-                cells.append("as above")  # No peer orders its tasks by size.
+            if not estimates and name != "prizm":
+                # No peer orders its tasks by size, and --quick has the same order.
+                cells.append("")
                 continue
             seconds, peak = jailed(timed_run, name, tasks, jobs, suite_seconds)
             peaks[name] = max(peaks[name], peak)

@@ -15,7 +15,7 @@ from large import add_real_files, fresh_project, grow, run_three_tasks
 from support.project import PRIZM
 
 SIZES = {"small": (10, 1000, 10_000), "large": (10, 10_000)}
-REPEATS = 3
+REPEATS = {"small": 3, "large": 1}
 TABS = ("summary", "plan", "diff", "reviews", "tests", "receipt", "transcript?turn=4")
 PAGES = ("", "board", "graph", "timeline", *(f"task/F-001/{tab}" for tab in TABS))
 # In this order, as some undo others. {n} is the repeat's number, and {id} the newest task.
@@ -24,7 +24,7 @@ COMMANDS = """
     feature run --dry-run, log F-001, diff F-001, report, report --markdown, verify,
     daemon status, clean --dry-run, deploy discover, docs check, docs show app.txt, doctor, test,
     plan feature more --here, import ../tasks.md --dry-run, add More-{n} --kind bugfix,
-    skip F-003, feature unskip F-003, answer F-003 That, init --yes --agent claude, init --undo,
+    skip B-001, bugfix unskip B-001, answer F-003 That, init --yes --agent claude, init --undo,
     start Talk-{n}, next, reset {id}, run Land-{n} --yes, run Hold-{n} --quick, approve {id},
     resume {id}
 """
@@ -42,7 +42,7 @@ PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 def time_commands(project, seconds):
     newest = None
     for command in map(str.strip, COMMANDS.split(",")):
-        argv = [PRIZM, *shlex.split(command.format(n=time.time_ns(), id=newest))]
+        argv = [PRIZM, *shlex.split(command.format(n=len(seconds["--help"]), id=newest))]
         started = time.perf_counter()
         done = project.call(argv)
         seconds[command.replace("-{n}", "")].append(time.perf_counter() - started)
@@ -81,7 +81,7 @@ def measure(repository, browser):
             for size in SIZES[repository]:
                 grow(project, size)
                 seconds = defaultdict(list)
-                for _ in range(REPEATS):
+                for _ in range(REPEATS[repository]):
                     time_commands(project, seconds)
                     time_pages(project, browser, seconds)
                 yield f"{repository}, {size:,}", {key: median(it) for key, it in seconds.items()}

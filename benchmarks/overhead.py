@@ -63,14 +63,13 @@ def long_run(folder, size):
     project = fresh_project(folder)
     project.list_features(*[{}] * size)
     quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    started = time.perf_counter()
     run = subprocess.Popen(
         [PRIZM, "feature", "run", "--quick"], cwd=project.root, env=project.env, **quietly
     )
     _, code, usage = os.wait4(run.pid, 0)
     assert code == 0
-    each = (time.perf_counter() - started) / size
-    print(f"A quick run of {size} tasks: {each:.2f} s a task, {usage.ru_maxrss >> 10} MiB")
+    each = (usage.ru_utime + usage.ru_stime) / size
+    print(f"A quick run of {size} tasks: {each:.2f} s of CPU a task, {usage.ru_maxrss >> 10} MiB")
 
 
 if __name__ == "__main__":

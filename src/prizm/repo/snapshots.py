@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import stat
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -52,6 +53,7 @@ class Snapshots:
         self.last_saved = scratch / "last-saved"
         # The state of the files from which `index` was last written, and its tree.
         self._latest: tuple[list[object], str] | None = None
+        self._is_settled = False
 
     def forget_index(self) -> None:
         self._latest = None
@@ -116,6 +118,12 @@ class Snapshots:
                 shutil.copy2(self.worktree.git_dir / "index", self.index)
             self.worktree.git("read-tree", "--reset", base, index=self.index)
             self.index.replace(path)
+            self._is_settled = False
+        elif not self._is_settled and time.time() - path.stat().st_mtime > 1:
+            # git rereads each file that is as new as its index, until that is written again.
+            path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
+            self.worktree.git("update-index", "-q", "--refresh", index=path)
+            self._is_settled = True
         return path
 
     def save_on_branch(self, base: str, tree: str, message: str, head: str | None = None) -> None:

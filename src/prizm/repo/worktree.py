@@ -68,7 +68,8 @@ class Worktree:
 
     def read_tree(self, tree: str) -> None:
         """Make the index and the tracked files exactly `tree`."""
-        self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
+        on_all_cores = ("-c", "checkout.workers=0")
+        self.git(*on_all_cores, "read-tree", "--reset", "-u", "--no-recurse-submodules", tree)
 
     def remove_stale_locks(self) -> None:
         """Only for when nothing runs here, so that any lock is a killed git's."""

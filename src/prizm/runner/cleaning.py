@@ -15,7 +15,7 @@ from prizm.lifecycle.events import CleanedUp, Noted
 from prizm.lifecycle.task import Task
 from prizm.project.config import Config
 from prizm.records.journal import Journal
-from prizm.records.status import id_order
+from prizm.records.status import read_statuses
 from prizm.records.store import Store, TaskFolder
 from prizm.records.views import Views, workspace_folder
 from prizm.repo.landing import checkout_of
@@ -46,13 +46,18 @@ class Cleaner:
         # First, because a checking worktree that was killed while it committed is on a branch.
         yield from self._benches()
         finished: list[tuple[TaskFolder, Task]] = []
-        for name in sorted(self.store.ids(), key=id_order):
-            yield from self._task(self.store.folder(name), finished)
+        listing = self.repo.git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
+        existing = set(listing.splitlines())
+        has_reviewers = any(self.repo.worktrees.glob("reviewers/*"))
+        for status in read_statuses(self.store):
+            # Most tasks have left nothing, and their journals need not be read.
+            is_done = status.status == "completed" and not status.workspace
+            if not is_done or status.branch in existing or has_reviewers:
+                yield from self._task(self.store.folder(status.id), finished)
         for path in sorted(self.store.archive.glob("*/journal.jsonl")):
             with suppress(PrizmError):
                 finished.append((TaskFolder(path.parent), Journal(path).task))
-        existing = self.repo.git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads")
-        candidates = set(existing.splitlines()) - self.branches
+        candidates = existing - self.branches
         for folder, task in finished:
             if task.created.branch in candidates and self._made_its_branch(folder, task):
                 candidates.remove(task.created.branch)
@@ -85,8 +90,6 @@ class Cleaner:
     def _task(
         self, folder: TaskFolder, finished: list[tuple[TaskFolder, Task]]
     ) -> Iterator[Leftover]:
-        if not folder.journal.exists():
-            return
         what = f"the work of {folder.path.name}"
         try:
             task = Journal(folder.journal).task

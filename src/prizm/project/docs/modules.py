@@ -35,8 +35,11 @@ _CONTAINERS = {"src", "packages", "apps", "services", "crates", "internal", "pkg
 
 
 def source_files(root: Path) -> list[str]:
-    found = list(Survey(root).named(*(f"*{suffix}" for suffix in _LANGUAGES)))
-    listing = "".join(f"{path}\0" for path in found).encode(errors="surrogateescape")
+    survey = Survey(root)
+    found = list(survey.named(*(f"*{suffix}" for suffix in _LANGUAGES)))
+    # git searches its whole index for each path that it is asked about.
+    untracked = (path for path in found if not survey.tracks(path))
+    listing = "".join(f"{path}\0" for path in untracked).encode(errors="surrogateescape")
     ignored = run_git(root, "check-ignore", "-z", "--stdin", stdin=listing).stdout
     return sorted(set(found) - set(records(ignored.decode(errors="surrogateescape"))))
 
