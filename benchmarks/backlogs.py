@@ -82,11 +82,17 @@ def compare(names, kinds, job_counts, seed, suite_seconds):
                 cells.append("")
                 continue
             seconds, peak = jailed(timed_run, name, tasks, jobs, suite_seconds)
+            # Now and then ralphy fails to make a worktree, and drops that task.
+            retried = " (second try)" * (seconds is None)
+            if retried:
+                seconds, peak = jailed(timed_run, name, tasks, jobs, suite_seconds)
             peaks[name] = max(peaks[name], peak)
             if estimates and kind != "equal":
                 wasted[name] += seconds - bound if seconds else float("nan")
             of_ideal = f", {seconds / best:.2f} of ideal" if seconds and is_prizm else ""
-            cells.append(f"{seconds / bound:.2f}{of_ideal}" if seconds else "did not finish")
+            cells.append(
+                f"{seconds / bound:.2f}{of_ideal}{retried}" if seconds else "did not finish"
+            )
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     for name in names:
         print(

@@ -12,7 +12,9 @@ import sys
 def work(name, *, commit):
     with open(f"{os.environ['HOME']}/tasks.json") as file:
         script = json.load(file)[name]["script"]
-    committing = f"; git add -A && git commit -qm 'feat: {name}'" * commit
+    # ralphy's own copy of its list would make its later merges fail.
+    adding = "git add -A -- . ':!tasks.json' ':!.ralphy'"
+    committing = f"; {adding} && git commit -qm 'feat: {name}'" * commit
     os.system(f"{{ {script}{committing}; }} >&2")
 
 
