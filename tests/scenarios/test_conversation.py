@@ -291,3 +291,10 @@ def test_the_agent_adds_the_tests_that_a_module_lacks(project):
     assert "tests that app.txt lacks" in project.agent.prompt_of("implement")
     assert "edited test_app.txt" in told and "Checks:" in told
     assert (project.read("test_app.txt"), project.landed()) == ("covered\n", [])
+
+
+def test_a_reset_keeps_the_conversations_model(project):
+    project.prizm("start", "Do the thing", "--model", "scripted")
+
+    assert "prizm next T-001" in project.prizm("reset", "T-001").stdout
+    assert '"scripted"' in project.prizm("next", "T-001", "--json").stdout

@@ -239,3 +239,32 @@ def test_a_machine_that_sleeps_through_a_turns_time_limit_fails_no_task(project)
 
     assert runner.wait() == 0
     assert project.status("F-001")["turns"] == 2
+
+
+def test_a_dependency_must_be_on_the_branch_if_only_as_a_squash(project):
+    project.list_features({}, {"dependencies": ["F-001"]})
+    project.prizm("feature", "run", "F-001", "--quick", "--onto", "side")
+
+    refused = project.prizm("feature", "run", "--quick", exits=1)
+    project.git("merge", "--squash", "side")
+    project.git("commit", "-m", "Squashed")
+    events = project.prizm("feature", "run", "--quick", "--json").stdout.splitlines()
+
+    assert "depends on F-001" in refused.stderr and "processed=0 completed=False" in refused.stdout
+    assert project.landed() == ["F-002"]
+    assert json.loads(events[-1])["tasks"] == project.statuses()
+
+
+def test_a_new_title_inherits_neither_completion_nor_a_question(project):
+    project.list_features({}, {})
+    project.agent.script({"F-002:implement": answers(question="Which?")})
+    project.prizm("feature", "run", "--quick", exits=1)
+
+    project.list_features({"title": "Another", "status": "completed"}, {"title": "A third"})
+
+    assert [task["status"] for task in project.statuses()] == ["pending", "pending"]
+    for command in (["answer", "F-002", "That"], ["resume", "F-002", "--yes"]):
+        assert "now has another task" in project.prizm(*command, exits=2).stderr
+    project.agent.script(implement=writes("new-{id}.txt", "new\n"))
+    project.prizm("feature", "run", "--quick")
+    assert {"new-F-001.txt", "new-F-002.txt"} <= set(project.files())

@@ -53,7 +53,7 @@ class Board:
         return is_record_of(self.records.get(task.id), task, self.kind)
 
     def standing(self, task: ListedTask) -> Status:
-        return own_standing(task, self.kind, self.records.get(task.id))
+        return own_standing(task, self.tasks, self.records.get(task.id))
 
     def standings(self) -> dict[str, Status]:
         return standings(self.tasks, self.records)

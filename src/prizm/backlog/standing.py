@@ -32,15 +32,22 @@ def is_record_of(record: Status | None, task: ListedTask, kind: str) -> bool:
     return record is not None and (record.title, record.kind) == (task.title, kind)
 
 
-def own_standing(task: ListedTask, kind: str, record: Status | None) -> Status:
+def own_standing(task: ListedTask, task_list: TaskList, record: Status | None) -> Status:
     """Without regard to its dependencies."""
+    kind = task_list.kind
     if record and is_record_of(record, task, kind):
         # A journal outranks the list, except where a person has closed the task by hand.
         closed = task.status in ("completed", "skipped", "split")
         if record.status in ("completed", "running", task.status) or not closed:
             return record
     status = Status(id=task.id, kind=kind, title=task.title, status="pending")
-    if task.status in _LIST_WORDS:
+    # This word was written here for the task that had the id before.
+    is_inherited = (
+        record is not None
+        and record.status == task.status == "completed"
+        and task_list.path.as_posix().endswith(f"/{record.source}")
+    )
+    if task.status in _LIST_WORDS and not is_inherited:
         status.status, status.reason, remedy = _LIST_WORDS[task.status]
         status.next = remedy and remedy.format(kind=kind, id=task.id)
     return status
@@ -48,8 +55,7 @@ def own_standing(task: ListedTask, kind: str, record: Status | None) -> Status:
 
 def standings(task_list: TaskList, records: Mapping[str, Status]) -> dict[str, Status]:
     found = {
-        task.id: own_standing(task, task_list.kind, records.get(task.id))
-        for task in task_list.tasks
+        task.id: own_standing(task, task_list, records.get(task.id)) for task in task_list.tasks
     }
     stopped = [name for name, it in found.items() if it.status in ("failed", "skipped", "blocked")]
     if stopped:

@@ -8,7 +8,7 @@ from prizm.lifecycle.task import CONVERSATION, Task
 from prizm.project.config import load_config
 from prizm.repo.repository import Repository
 from prizm.runner import people
-from prizm.runner.resetting import reset_task, skip_task
+from prizm.runner.resetting import refuse_if_replaced, reset_task, skip_task
 
 
 @click.command()
@@ -16,7 +16,9 @@ from prizm.runner.resetting import reset_task, skip_task
 @click.argument("text")
 def answer(task_id: str, text: str) -> None:
     """Answer a task's question, or send it back with a note."""
-    task = people.answer(Repository.find(), task_id, text.encode(errors="replace").decode())
+    task = people.answer(
+        _repository_of(task_id, "answer"), task_id, text.encode(errors="replace").decode()
+    )
     say(f"Recorded. {_way_on(task)}")
 
 
@@ -24,10 +26,17 @@ def answer(task_id: str, text: str) -> None:
 @id_argument
 def approve(task_id: str) -> None:
     """Approve what a task is held for."""
-    task = people.approve(Repository.find(), task_id)
+    task = people.approve(_repository_of(task_id, "approve"), task_id)
     assert task.halt
     say(f"Approved: {'; '.join(hold.reason for hold in task.halt.holds)}.")
     say(_way_on(task))
+
+
+def _repository_of(task_id: str, action: str) -> Repository:
+    repo = Repository.find()
+    people.require_person(repo, action)
+    refuse_if_replaced(repo, task_id)
+    return repo
 
 
 def _way_on(task: Task) -> str:

@@ -27,7 +27,7 @@ from prizm.runner.creation import create_task, settle_base, title_of
 from prizm.runner.driver import drive
 from prizm.runner.people import require_person
 from prizm.runner.recording import recorded
-from prizm.runner.resetting import write_back
+from prizm.runner.resetting import refuse_if_replaced, write_back
 from prizm.runner.run import Run
 
 
@@ -86,6 +86,7 @@ def resume(task_id: str, yes: bool) -> None:
     repo = Repository.find()
     # Before the claim, whose refusal would tell an agent to stop the run that it is part of.
     require_person(repo, "resume")
+    refuse_if_replaced(repo, task_id)
     folder = Store(repo).find(task_id)
     config = load_config(repo.checkout)
     with folder.claimed(), open_run(repo, config, "flag" if yes else None) as session:

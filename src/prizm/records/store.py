@@ -35,6 +35,11 @@ class TaskFolder(Struct, frozen=True):
     def artifacts(self) -> Path:
         return self.path / "artifacts"
 
+    @property
+    def host(self) -> Path:
+        """What a conversation has told of its agent and model."""
+        return self.path / "host.json"
+
     def turn(self, number: int) -> Path:
         return self.path / "turns" / str(number)
 

@@ -42,6 +42,16 @@ def merge_code(repo: Repository, base: str, onto: str, change: str) -> Merged:
     return Merged(tree, tuple(dict.fromkeys(paths)), explanation, clean=done.returncode == 0)
 
 
+def lacks(repo: Repository, branch: str, commit: str) -> bool:
+    """Whether the commit's change is plainly missing. A squash or a rebase keeps it present."""
+    tip, parent = repo.require_tip(branch), repo.resolve(f"{commit}^")
+    if parent is None or tip == commit or repo.is_ancestor(commit, tip):
+        return False
+    base, onto, change = (trees.code_of(repo, each) for each in (parent, tip, commit))
+    merged = merge_code(repo, base, onto, change)
+    return merged.clean and merged.tree != onto
+
+
 def with_merged_kit(repo: Repository, code: str, *, base: str, onto: str, change: str) -> str:
     """`code` with the `.prizmkit/` of `onto`, and the change's edits to it. Never conflicts."""
     kits = [trees.kit_of(repo, tree) for tree in (base, onto, change)]

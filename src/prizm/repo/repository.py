@@ -111,7 +111,8 @@ class Repository(Struct, frozen=True, dict=True):
 
     def create_branch_if_new(self, branch: str) -> None:
         if self.tip(branch) is None:
-            self.git("branch", "--no-track", branch, "HEAD")
+            remedy = "choose another name for --onto."
+            git(self.checkout, "branch", "--no-track", branch, "HEAD", remedy=remedy)
 
 
 def prizm_home() -> Path:

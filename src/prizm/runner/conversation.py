@@ -34,7 +34,7 @@ class Host(Struct, frozen=True):
 
 def config_for(config: Config, folder: TaskFolder, told: Host, *, fresh: bool = False) -> Config:
     """What a conversation tells of itself is kept for its later calls."""
-    path = folder.path / "host.json"
+    path = folder.host
     before = msgspec.json.decode(path.read_bytes(), type=Host) if path.exists() else Host()
     known = Host() if fresh else before
     host = Host(told.agent or known.agent, told.model or known.model)

@@ -85,6 +85,16 @@ def _find(
     return record, listings
 
 
+def refuse_if_replaced(repo: Repository, task_id: str) -> None:
+    """Its list has given the id to another task, so a reply or a resume would miss its mark."""
+    record = read_status(Store(repo), Store(repo).find(task_id).path.name)
+    if record and record.source and _find(repo, task_id)[0] is None:
+        raise PrizmError(
+            f"{record.id} was `{record.title}`, and {record.source} now has another task under it.",
+            remedy=f"run `prizm {record.kind} run` for the new one, or put the old title back.",
+        )
+
+
 def reset_listed(
     repo: Repository, config: Config, task_list: TaskList, tasks: list[ListedTask]
 ) -> list[str]:
@@ -106,12 +116,16 @@ def reset_listed(
 def _retire(repo: Repository, config: Config, record: Status, *, again: bool) -> str:
     folder = Store(repo).folder(record.id)
     with folder.claimed():
+        host = folder.host.read_bytes() if folder.host.exists() else None
         task = retire(repo, config, folder)
         if task and again:
             recreate_task(repo, folder, task.created)
+            if host:
+                folder.host.write_bytes(host)
     told = f"{record.id} is pending"
     if again and task:
-        told += f"; start it with `prizm resume {record.id}`"
+        command = "next" if task.created.mode == "checkout" else "resume"
+        told += f"; start it with `prizm {command} {record.id}`"
     if record.commit:
         return f"{told}. Its commit {record.commit[:10]} stays where it landed."
     if record.branch and repo.tip(record.branch):

@@ -15,6 +15,7 @@ from prizm.records.journal import Journal
 from prizm.records.status import Status, read_status
 from prizm.records.store import TaskFolder
 from prizm.records.views import status_of
+from prizm.repo.merging import lacks
 from prizm.runner.breaker import Breaker
 from prizm.runner.creation import create_task
 from prizm.runner.people import retire
@@ -118,6 +119,7 @@ class Scheduler:
                 if folder.journal.exists():
                     journal = Journal(folder.journal)
                 else:
+                    self._require_dependencies_on_base(listed)
                     journal = create_task(
                         run,
                         folder,
@@ -136,6 +138,22 @@ class Scheduler:
                 run.slots.release(listed.id)
                 attempt.ended = True
                 run.changed.notify_all()
+
+    def _require_dependencies_on_base(self, listed: ListedTask) -> None:
+        """An earlier run may have landed one on another branch."""
+        for name in listed.dependencies:
+            record = self.board.records.get(name)
+            is_its_own = record and self.board.has_record(self.board.tasks.by_id[name])
+            if (
+                record
+                and record.commit
+                and is_its_own
+                and lacks(self.run.repo, self.base, record.commit)
+            ):
+                raise PrizmError(
+                    f"it depends on {name}, and {record.commit[:10]} is not on `{self.base}`.",
+                    remedy=f"merge that, run with --onto its branch, or run `prizm reset {name}`.",
+                )
 
     def _collect(self) -> None:
         for task_id, attempt in list(self.under_way.items()):
@@ -173,7 +191,8 @@ class Scheduler:
             self.run.request_stop(Stop("error", "Prizm met an error of its own."))
         if task and task.landed and error is None:
             self.set_aside.discard(listed.id)
-            self.board.records[task.id] = status_of(self.run.repo, task)
+            if status := read_status(self.run.store, task.id):
+                self.board.records[task.id] = status
 
     def _look_around(self) -> None:
         changed = False
