@@ -12,8 +12,6 @@ from pathlib import Path
 
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
 from prizm.lifecycle.events import Landed, Observed, Started
 from prizm.records.journal import Journal
 from support.isolation import isolated_environment, system_programs
