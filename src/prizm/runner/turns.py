@@ -160,7 +160,7 @@ def _turn(work: Work, request: Request, folder: Path) -> Turn:
     else:
         cwd, env = work.workspace.folder, work.workspace.lane.environment()
         guard = base_guard(work.workspace.worktree, work.queue.branch)
-        env = with_settings(without_push(work.repo, env), [guard])
+        env = with_settings(without_push(work.repo, env), guard)
     return Turn(
         request=request,
         cwd=cwd,
