@@ -176,7 +176,9 @@ def has_settled(project):
     running = {it["id"] for it in project.statuses() if it["status"] == "running"}
     time.sleep(2)
     waiting = {"F-005": "implement", "F-006": "code_review"}
-    return running == set(waiting) and all(map(project.agent.requests, waiting.values(), waiting))
+    return running == set(waiting) and all(
+        map(project.agent.requests, waiting.values(), waiting, strict=True)
+    )
 
 
 def main(every_page):

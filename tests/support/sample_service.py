@@ -86,7 +86,7 @@ def greeting_at(port):
     try:
         connection.request("GET", "/")
         return connection.getresponse().read().decode()
-    except (ConnectionError, HTTPException):
+    except ConnectionError, HTTPException:
         return None
     finally:
         connection.close()

@@ -34,7 +34,7 @@ def json_in(text: str) -> dict[str, Any] | None:
             if ":" in text[start.start() : error.pos]:
                 found, is_broken = None, True
             position = max(error.pos, start.end())
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             return None
     # Read again, because this reader lets through what cannot be written down.
     return None if found is None else parse_event(json.dumps(found).encode())

@@ -14,7 +14,7 @@ from prizm.agents.sandboxes import package_caches
 from prizm.agents.user_settings import only, read_settings, user_folder
 from prizm.project.config import AgentConfig
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 MODEL_KEYS = ("model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled")

@@ -16,7 +16,7 @@ from prizm.agents.sandboxes import package_caches
 from prizm.agents.user_settings import merged, only, private_folder, user_folder
 from prizm.files import write_atomically
 
-Options = dict[str, Any]
+type Options = dict[str, Any]
 
 MODEL_AND_LOGIN = (
     *("model", "model_reasoning_effort", "model_context_window", "service_tier", "analytics"),

@@ -11,7 +11,7 @@ from prizm.lifecycle.replies import Failure
 from prizm.processes.jobs import Finished
 from prizm.text import one_line, tail
 
-Event = dict[str, Any]
+type Event = dict[str, Any]
 
 # A JavaScript program that shortens a text can cut an emoji in half, which JSON forbids.
 _ESCAPE = re.compile(

@@ -19,6 +19,7 @@ from prizm.agents.queries import query
 from prizm.files import locked, write_atomically
 from prizm.lifecycle.replies import Failure, Reply
 from prizm.processes import jobs
+lazy from prizm.agents.recorder import recording
 
 TIMEOUT_SECONDS = 120
 SCHEMA = {"type": "object", "properties": {"summary": {"type": "string"}}}
@@ -128,8 +129,6 @@ class ProbedAgent(Agent):
         return judge(cli, first, resumed, word, private)
 
     def _trial(self, turn: Turn, prompt: str, session: str | None, model: str | None) -> Trial:
-        from prizm.agents.recorder import recording
-
         request = replace(
             turn.request,
             role="reviewer",

@@ -1,15 +1,13 @@
 """Says what a probe's two launches show of each capability that a reviewer must have."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from prizm.agents.base import Proof
 from prizm.lifecycle.replies import Reply
 from prizm.text import counted, listed, one_line
-
-if TYPE_CHECKING:
-    from prizm.agents.recorder import Sent
+lazy from prizm.agents.recorder import Sent
 
 # It hands over the answer, and can do nothing else.
 ANSWER_TOOL = "StructuredOutput"
@@ -29,7 +27,7 @@ CAPABILITIES = (ONE_UNIT, *WITHOUT_TOOLS, RESUMES, SEES_ONLY_INPUT, SAME_MODEL)
 class Trial(NamedTuple):
     model_asked_for: str | None
     reply: Reply
-    sent: "list[Sent]"
+    sent: list[Sent]
 
 
 class Observed(Struct, frozen=True):
@@ -79,7 +77,7 @@ def _resumes(first: Trial, resumed: Trial | None, word: str) -> Proof:
     return Proof(RESUMES, True, "a second launch kept the conversation's id and first message")
 
 
-def _sees_only_input(sent: "list[Sent]", private: dict[str, str], offer: str | None) -> Proof:
+def _sees_only_input(sent: list[Sent], private: dict[str, str], offer: str | None) -> Proof:
     leaks = [name for name, text in private.items() if any(text in one.text for one in sent)]
     if leaks:
         return Proof(SEES_ONLY_INPUT, False, f"it was sent {listed(leaks)}")

@@ -17,7 +17,7 @@ from prizm.backlog.tasks import PRIORITIES, UNRANKED, ListedTask
 from prizm.errors import PrizmError
 from prizm.lifecycle.replies import Kind
 
-Entry = dict[str, Any]
+type Entry = dict[str, Any]
 Entries = Sequence[Mapping[str, Any]]
 
 _PREFIXES: dict[Kind, str] = {"feature": "F", "bugfix": "B", "refactor": "R"}

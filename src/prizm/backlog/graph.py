@@ -2,13 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
 
 from prizm.backlog.tasks import ListedTask
 from prizm.errors import PrizmError
 from prizm.text import listed, one_line
 
-_Node = TypeVar("_Node")
 _Edges = Mapping[str, Sequence[str]]
 _FINISHED = ("completed", "skipped", "split")
 
@@ -68,15 +66,15 @@ def _waiting_for(tasks: Sequence[ListedTask]) -> defaultdict[str, list[str]]:
     return waiting
 
 
-def groups(edges: Mapping[_Node, Sequence[_Node]]) -> Iterator[list[_Node]]:
+def groups[Node](edges: Mapping[Node, Sequence[Node]]) -> Iterator[list[Node]]:
     """Tarjan's strongly connected components: each comes after all those that it leads to."""
-    position: dict[_Node, int] = {}
+    position: dict[Node, int] = {}
     # The lowest position that a node reaches, kept only until its group is known.
-    lowest: dict[_Node, int] = {}
-    ungrouped: list[_Node] = []
-    walk: list[tuple[_Node, Iterator[_Node]]] = []
+    lowest: dict[Node, int] = {}
+    ungrouped: list[Node] = []
+    walk: list[tuple[Node, Iterator[Node]]] = []
 
-    def enter(node: _Node) -> None:
+    def enter(node: Node) -> None:
         position[node] = lowest[node] = len(ungrouped)
         ungrouped.append(node)
         walk.append((node, iter(edges[node])))

@@ -2,34 +2,28 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from prizm.errors import PrizmError
 from prizm.lifecycle import KIT
 from prizm.records.status import Status, read_statuses
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
-
-if TYPE_CHECKING:
-    from prizm.backlog.lists import TaskList
-    from prizm.lifecycle.replies import Kind
+lazy from prizm.backlog.document import FILE_NAMES
+lazy from prizm.backlog.lists import TaskList, default_path, load_list
+lazy from prizm.backlog.standing import is_record_of, source_name, standings
+lazy from prizm.lifecycle.replies import Kind
 
 
 def all_statuses(
     repo: Repository,
     warn: Callable[[str], None],
-    load: "Callable[[Path, Kind], TaskList] | None" = None,
+    load: Callable[[Path, Kind], TaskList] | None = None,
 ) -> list[Status]:
     """`load` is for a caller that keeps the lists between calls."""
     records = {status.id: status for status in read_statuses(Store(repo))}
     folders = (repo.checkout / KIT / "plans", repo.checkout)
     if not any(any(folder.glob("*-list.json")) for folder in folders):
         return list(records.values())
-
-    # Imported late, as `prizm status` is polled and many projects have no list.
-    from prizm.backlog.document import FILE_NAMES
-    from prizm.backlog.lists import default_path, load_list
-    from prizm.backlog.standing import is_record_of, source_name, standings
 
     listed: list[Status] = []
     for kind in FILE_NAMES:

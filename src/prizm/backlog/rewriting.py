@@ -14,7 +14,7 @@ from prizm.files import unlock, write_atomically
 
 _ATTEMPTS = 5
 
-Stamp = tuple[int, int] | None
+type Stamp = tuple[int, int] | None
 
 
 def stamp_of(path: Path) -> Stamp:

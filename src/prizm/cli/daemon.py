@@ -15,6 +15,7 @@ from prizm.records.runs import RunRecord, read_run
 from prizm.repo.repository import Repository
 from prizm.runner.daemons import POLL_SECONDS, ask_to_stop, daemons, is_alive, log_of, start_daemon
 from prizm.text import printable
+lazy from prizm.runner.people import require_person
 
 LISTS = ("feature", "bugfix", "refactor")
 KINDS = (*LISTS, "run", "resume")
@@ -131,8 +132,6 @@ def _as_json(repo: Repository, run: RunRecord) -> dict[str, object]:
 
 
 def _repository_for_a_person(action: str) -> Repository:
-    from prizm.runner.people import require_person
-
     repo = Repository.find()
     require_person(repo, action)
     return repo

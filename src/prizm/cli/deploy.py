@@ -7,15 +7,22 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy import termios
 
 import click
+lazy import msgspec
 
 from prizm.cli.options import json_option
 from prizm.errors import PrizmError, Stopped
-
-if TYPE_CHECKING:
-    from prizm.deploy.operations import Deployment, Ending
+lazy from prizm.cli.progress import say
+lazy from prizm.cli.signals import calling_on_signals
+lazy from prizm.deploy.discovery import propose
+lazy from prizm.deploy.masking import mask
+lazy from prizm.deploy.operations import Deployment, Ending, Incomplete
+lazy from prizm.deploy.status import describe_entry, describe_outcome, describe_status, status_of
+lazy from prizm.project.config import load_config
+lazy from prizm.repo.repository import Repository
+lazy from prizm.runner.people import require_person
 
 # No target can have this name.
 DEFAULT_COMMAND = "[TARGET]"
@@ -83,8 +90,6 @@ def restart(target: str | None, dry_run: bool, yes: bool) -> None:
 @json_option
 def status(target: str | None, as_json: bool) -> None:
     """Show the live release and check its health. Exits 1 unless all is well."""
-    from prizm.deploy.status import describe_status, status_of
-
     with _opened(target) as deployment:
         found = status_of(deployment.site)
     _say(_json(found) if as_json else describe_status(found))
@@ -96,8 +101,6 @@ def status(target: str | None, as_json: bool) -> None:
 @json_option
 def history(target: str | None, as_json: bool) -> None:
     """List the deploys and rollbacks, oldest first."""
-    from prizm.deploy.status import describe_entry
-
     with _opened(target) as deployment:
         entries = deployment.site.read_state().history
     lines = "\n".join(map(describe_entry, entries)) or "Nothing was deployed yet."
@@ -117,9 +120,6 @@ def logs(target: str | None) -> None:
 @deploy.command()
 def discover() -> None:
     """Propose [deploy] sections for prizm.toml. Changes nothing."""
-    from prizm.deploy.discovery import propose
-    from prizm.repo.repository import Repository
-
     _say("\n\n".join(each.as_toml() for each in propose(Repository.find().checkout)))
     _say("\nAdd the one that you want to prizm.toml, then run `prizm deploy`.", err=True)
 
@@ -151,8 +151,6 @@ class Terminal:
         self.signals += 1
 
     def confirms(self, question: str, answers: tuple[str, ...]) -> bool:
-        import termios
-
         # A key pressed during the checks is no answer.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
         print(f"{question} ", end="", file=sys.stderr, flush=True)
@@ -163,13 +161,7 @@ class Terminal:
 
 
 @contextmanager
-def _opened(target: str | None) -> Iterator["Deployment"]:
-    from prizm.deploy.masking import mask
-    from prizm.deploy.operations import Deployment
-    from prizm.project.config import load_config
-    from prizm.repo.repository import Repository
-    from prizm.runner.people import require_person
-
+def _opened(target: str | None) -> Iterator[Deployment]:
     repo = Repository.find()
     # Also for looking, which logs in to the server and runs the health command.
     require_person(repo, "deploy")
@@ -181,14 +173,7 @@ def _opened(target: str | None) -> Iterator["Deployment"]:
             raise PrizmError(mask(error.cause), remedy=error.remedy) from None
 
 
-def _change(
-    deployment: "Deployment", terminal: Terminal, act: Callable[[], "Ending | None"]
-) -> None:
-    from prizm.cli.signals import calling_on_signals
-    from prizm.deploy.masking import mask
-    from prizm.deploy.operations import Incomplete
-    from prizm.deploy.status import describe_outcome
-
+def _change(deployment: Deployment, terminal: Terminal, act: Callable[[], Ending | None]) -> None:
     try:
         with calling_on_signals(terminal.note_signal):
             ending = act()
@@ -213,12 +198,8 @@ def _change(
 
 
 def _say(text: str, *, err: bool = False) -> None:
-    from prizm.cli.progress import say
-
     say(text, err=err)
 
 
 def _json(value: object) -> str:
-    import msgspec
-
     return json.dumps(msgspec.to_builtins(value), indent=2)

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -17,9 +16,16 @@ from prizm.project.docs.advice import docs_for, guidance
 from prizm.project.docs.health import Health, examine
 from prizm.repo.repository import Repository
 from prizm.text import counted, listed, one_line
-
-if TYPE_CHECKING:
-    from prizm.runner.documenting import Wanted
+lazy from prizm.cli.errands import agent_at_work, open_agent
+lazy from prizm.runner.documenting import (
+    Wanted,
+    instructions,
+    replaced_folder,
+    to_build,
+    to_update,
+    write_docs,
+)
+lazy from prizm.runner.people import require_person
 
 here_option = click.option(
     "--here", is_flag=True, help="Print the instructions for the agent that runs this."
@@ -71,8 +77,6 @@ def show(paths: tuple[str, ...]) -> None:
 @here_option
 def build(modules: tuple[str, ...], here: bool) -> None:
     """Have the agent write the docs that are missing, or these modules' afresh."""
-    from prizm.runner.documenting import to_build
-
     repo = Repository.find()
     _write(
         repo, to_build(repo.checkout, examine(repo), _inside(repo.checkout, modules or ())), here
@@ -84,8 +88,6 @@ def build(modules: tuple[str, ...], here: bool) -> None:
 @here_option
 def update(paths: tuple[str, ...], here: bool) -> None:
     """Have the agent correct the docs that are stale or have errors: all, or those of PATH."""
-    from prizm.runner.documenting import to_update
-
     repo = Repository.find()
     health = examine(repo)
     if not health.docs:
@@ -93,11 +95,7 @@ def update(paths: tuple[str, ...], here: bool) -> None:
     _write(repo, to_update(repo.checkout, health, _inside(repo.checkout, paths)), here)
 
 
-def _write(repo: Repository, wanted: "Wanted", here: bool) -> None:
-    from prizm.cli.errands import agent_at_work, open_agent
-    from prizm.runner.documenting import Wanted, instructions, replaced_folder, write_docs
-    from prizm.runner.people import require_person
-
+def _write(repo: Repository, wanted: Wanted, here: bool) -> None:
     if wanted == Wanted():
         say("Nothing to write.")
         return

@@ -24,7 +24,7 @@ from prizm.runner.review_input import reviewer_probe
 from prizm.text import tail
 
 # A mark ("ok", "note" or "FAIL") and what was found.
-Finding = tuple[str, str]
+type Finding = tuple[str, str]
 
 
 @click.command()

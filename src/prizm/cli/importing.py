@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -21,9 +20,10 @@ from prizm.lifecycle.replies import Kind
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.text import counted, listed, one_line, printable
-
-if TYPE_CHECKING:
-    from prizm.backlog.importers.importing import Outcome
+lazy from prizm.backlog.importers.importing import Outcome, import_source
+lazy from prizm.backlog.importers.reading import read_source
+lazy from prizm.runner.creation import MAX_REQUIREMENT_BYTES, title_of
+lazy from prizm.runner.people import require_person
 
 _STATUS_WORDS = {"completed": "done", "pending": "to do", "skipped": "skipped", "split": "split"}
 
@@ -47,9 +47,6 @@ def import_(path: str, tag: str | None, list_path: Path | None, dry_run: bool) -
     ralphy, beads, Spec Kit, Kiro or Backlog.md, a Markdown checklist, or the output of
     `gh issue list --json`. Importing it again adds only what is new.
     """
-    from prizm.backlog.importers.importing import import_source
-    from prizm.backlog.importers.reading import read_source
-
     # Collecting would scan every task again and again, and the process is about to end.
     gc.disable()
     repo = _repository("import")
@@ -91,8 +88,6 @@ def add(
 
     With - as REQUIREMENT, it is read from standard input.
     """
-    from prizm.runner.creation import MAX_REQUIREMENT_BYTES, title_of
-
     repo = _repository("add")
     if requirement == "-":
         requirement = sys.stdin.buffer.read(MAX_REQUIREMENT_BYTES + 1).decode(
@@ -118,8 +113,6 @@ def add(
 
 
 def _repository(action: str) -> Repository:
-    from prizm.runner.people import require_person
-
     repo = Repository.find()
     # A list run commits whatever is listed, so an agent that added tasks would authorise itself.
     require_person(repo, action)
@@ -132,7 +125,7 @@ def _tally(statuses: Sequence[str], noun: str) -> str:
     return counted(len(statuses), noun) + (f" ({', '.join(parts)})" if parts else "")
 
 
-def _account(outcome: "Outcome", target: str, dry_run: bool) -> list[str]:
+def _account(outcome: Outcome, target: str, dry_run: bool) -> list[str]:
     added = outcome.added
     lines = []
     if outcome.written or outcome.written_in_subtasks:

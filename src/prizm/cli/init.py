@@ -4,7 +4,7 @@ import shutil
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 
@@ -14,9 +14,13 @@ from prizm.project.config import AgentName
 from prizm.repo.git import ask_git, complaint, git, run_git
 from prizm.repo.repository import Repository
 from prizm.text import counted
-
-if TYPE_CHECKING:
-    from prizm.project.init.installing import Changes, Installation
+lazy from prizm.backlog.document import FILE_NAMES
+lazy from prizm.backlog.lists import default_path, load_list
+lazy from prizm.cli.docs import build
+lazy from prizm.project.docs.locations import all_docs, docs_folder
+lazy from prizm.project.docs.modules import languages, source_files
+lazy from prizm.project.init.installing import SET_ASIDE, Changes, Installation, Removal
+lazy from prizm.runner.people import require_person
 
 
 @click.command()
@@ -32,9 +36,6 @@ if TYPE_CHECKING:
 @click.option("--undo", is_flag=True, help="Take away what init wrote and you have not edited.")
 def init(agents: tuple[str, ...], yes: bool, dry_run: bool, undo: bool) -> None:
     """Write prizm.toml, and install the skills for your agent."""
-    from prizm.project.init.installing import Installation, Removal
-    from prizm.runner.people import require_person
-
     repo = Repository.find() if undo or _in_repository() else None
     if repo:
         require_person(repo, "init")
@@ -71,12 +72,7 @@ def _in_repository() -> bool:
     return marked or ask_git(here, "rev-parse", "--git-dir") is not None
 
 
-def _say_findings(installation: "Installation") -> None:
-    from prizm.backlog.document import FILE_NAMES
-    from prizm.backlog.lists import default_path, load_list
-    from prizm.project.docs.locations import all_docs, docs_folder
-    from prizm.project.docs.modules import languages, source_files
-
+def _say_findings(installation: Installation) -> None:
     root = installation.root
     say(f"Stack: {', '.join(languages(source_files(root))) or 'no code yet'}.")
     say(f"Tests: `{installation.test}`." if installation.test else "Tests: none found yet.")
@@ -97,9 +93,7 @@ def _say_findings(installation: "Installation") -> None:
         say(f"Prizm docs: {len(docs)} in {docs_folder(root)}.")
 
 
-def _agreed(changes: "Changes", *, asks: bool, dry_run: bool) -> bool:
-    from prizm.project.init.installing import SET_ASIDE
-
+def _agreed(changes: Changes, *, asks: bool, dry_run: bool) -> bool:
     rows: Counter[tuple[str, str]] = Counter()
     for name, (path, text) in zip(changes.edits.names(), changes.edits.texts.items(), strict=True):
         verb = "remove" if text is None else "update" if path.exists() else "create"
@@ -117,11 +111,7 @@ def _agreed(changes: "Changes", *, asks: bool, dry_run: bool) -> bool:
     return True
 
 
-def _finish(repo: Repository, installation: "Installation", *, was_empty: bool, asks: bool) -> None:
-    from prizm.backlog.lists import default_path
-    from prizm.project.docs.locations import all_docs
-    from prizm.project.docs.modules import source_files
-
+def _finish(repo: Repository, installation: Installation, *, was_empty: bool, asks: bool) -> None:
     has_commit = ask_git(repo.checkout, "rev-parse", "--quiet", "--verify", "HEAD") is not None
     if was_empty and not has_commit:
         _commit_first(repo, installation.edits.names())
@@ -136,8 +126,6 @@ def _finish(repo: Repository, installation: "Installation", *, was_empty: bool, 
     can_run = installation.installed or shutil.which(installation.agent or "")
     question = "Have the agent write the project brief and first Prizm docs now? It costs a turn."
     if asks and can_run and not all_docs(repo.checkout) and click.confirm(question, err=True):
-        from prizm.cli.docs import build
-
         click.get_current_context().invoke(build)
     say('Next: `prizm doctor`, then `prizm run "what to change"`, or /prizmkit in your agent.')
 

@@ -26,6 +26,7 @@ from prizm.runner.recording import recorded
 from prizm.runner.run import Run, Stop
 from prizm.runner.scheduler import Drive, Scheduler
 from prizm.text import counted, listed
+lazy from prizm.cluster.coordinator import ClusterRun, coordinating
 
 
 def run_list(
@@ -89,8 +90,6 @@ def _opened(
             yield run, drive
         return
     require_cluster_extra()
-    from prizm.cluster.coordinator import ClusterRun, coordinating
-
     with (
         open_run(repo, config, "list", kind=ClusterRun) as run,
         coordinating(run, cluster, kind, jobs) as drive_on_workers,

@@ -21,6 +21,9 @@ from prizm.records.status import Status, read_statuses
 from prizm.records.store import Store
 from prizm.repo.repository import Repository
 from prizm.text import printable
+lazy from prizm.cli.list_run import run_list
+lazy from prizm.runner.people import require_person
+lazy from prizm.runner.resetting import reset_listed
 
 MAX_JOBS = 64
 
@@ -57,8 +60,6 @@ def _group(kind: Kind) -> click.Group:
     @click.option("--yes", "-y", is_flag=True, expose_value=False, help="Implied for a list.")
     def run(targets: tuple[str, ...], only: str | None, **options: Any) -> None:
         """Run the list's unfinished tasks, side by side. This authorises their local commits."""
-        from prizm.cli.list_run import run_list
-
         repo, path, ids = _locate(kind, targets)
         options["quick"] |= options.pop("mode") == "lite"
         run_list(repo, kind, path, ",".join(filter(None, (only, ids))) or None, **options)
@@ -90,8 +91,6 @@ def _group(kind: Kind) -> click.Group:
             }
         _reset(repo, task_list, chosen)
         if then_run and chosen:
-            from prizm.cli.list_run import run_list
-
             run_list(repo, kind, path, ",".join(chosen))
 
     @command
@@ -124,9 +123,6 @@ def _standings(repo: Repository, task_list: TaskList) -> dict[str, Status]:
 
 
 def _reset(repo: Repository, task_list: TaskList, ids: set[str]) -> None:
-    from prizm.runner.people import require_person
-    from prizm.runner.resetting import reset_listed
-
     require_person(repo, "reset")
     tasks = [task for task in task_list.tasks if task.id in ids]
     told = reset_listed(repo, load_config(repo.checkout), task_list, tasks)

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, TYPE_CHECKING, Any, cast
+from typing import IO, Any, cast
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -13,9 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from prizm.clock import duration
-
-if TYPE_CHECKING:
-    from prizm.cli.progress import Overall, Row
+lazy from prizm.cli.progress import Overall, Row
 
 # The mark and its colour. Each mark differs, so that nothing rests on colour alone.
 TONES = {
@@ -46,7 +44,7 @@ class _Terminal:
 
 
 class LiveView:
-    def __init__(self, rows: dict[str, "Row"], overall: Callable[[], "Overall | None"]) -> None:
+    def __init__(self, rows: dict[str, Row], overall: Callable[[], Overall | None]) -> None:
         self.rows = rows
         self.overall = overall
         self.console = Console(file=cast(IO[str], _Terminal()), highlight=False)
@@ -82,7 +80,7 @@ class LiveView:
             parts.append(Padding(self._footer(overall), (1 if rows else 0, 0, 0, 2)))
         return Group(Text(), *parts) if parts else Group()
 
-    def _table(self, rows: list[tuple[str, "Row"]]) -> Table:
+    def _table(self, rows: list[tuple[str, Row]]) -> Table:
         wide = self.console.width >= WIDE
         table = Table.grid(expand=True)
         for ratio in (None, 2, 3) if wide else (None, 1):
@@ -99,7 +97,7 @@ class LiveView:
             table.add_row(lead, *title, Text(row.activity, "dim"))
         return table
 
-    def _footer(self, overall: "Overall") -> RenderableType:
+    def _footer(self, overall: Overall) -> RenderableType:
         text = Text(" · ".join([*overall.phrases(), f"{duration(overall.seconds)} so far"]))
         if self.console.width < WIDE:
             return text

@@ -5,12 +5,12 @@ from contextlib import suppress
 import click
 
 from prizm.errors import PrizmError
+lazy from prizm.backlog.overview import all_statuses
+lazy from prizm.cli.progress import print_events_as_json
+lazy from prizm.repo.repository import Repository
 
 
 def complete_id(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
-    from prizm.backlog.overview import all_statuses
-    from prizm.repo.repository import Repository
-
     with suppress(PrizmError):
         found = all_statuses(Repository.find(), lambda warning: None)
         return [it.id for it in found if it.id.casefold().startswith(begun.casefold())]
@@ -19,8 +19,6 @@ def complete_id(context: click.Context, parameter: click.Parameter, begun: str) 
 
 def _choose_events(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
     if wanted:
-        from prizm.cli.progress import print_events_as_json
-
         print_events_as_json()
 
 

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
+lazy import termios
 
 import click
 import msgspec
@@ -12,9 +13,12 @@ from prizm.cli.progress import say
 from prizm.errors import PrizmError
 from prizm.repo.repository import Repository
 from prizm.text import counted, one_line, printable
-
-if TYPE_CHECKING:
-    from prizm.runner.planning import Draft, Planner
+lazy from prizm.cli.errands import agent_at_work, open_agent
+lazy from prizm.project.config import learn_credentials
+lazy from prizm.records.redaction import redact, redact_fields
+lazy from prizm.runner.errand import Refused
+lazy from prizm.runner.people import require_person
+lazy from prizm.runner.planning import Draft, Planner
 
 MAX_INPUT_KIB = 512
 
@@ -39,12 +43,6 @@ def plan(
     submit: bool,
 ) -> None:
     """Have the agent write or extend a task list."""
-    from prizm.project.config import learn_credentials
-    from prizm.records.redaction import redact, redact_fields
-    from prizm.runner.errand import Refused
-    from prizm.runner.people import require_person
-    from prizm.runner.planning import Draft, Planner
-
     request = printable(f"{request}\n\n{_text(source) if source else ''}").strip()
     answer = printable(answer).strip()
     if sum(map(bool, (request or here, answer, accept, submit))) != 1:
@@ -91,9 +89,7 @@ def _submitted() -> Any:
         raise PrizmError(f"The plan is not JSON: {error}.", remedy="submit it again.") from None
 
 
-def _converse(planner: "Planner", draft: "Draft", reply: str, *, yes: bool) -> None:
-    from prizm.cli.errands import agent_at_work, open_agent
-
+def _converse(planner: Planner, draft: Draft, reply: str, *, yes: bool) -> None:
     run = open_agent(planner.repo)
     at_terminal = sys.stdin.isatty() and sys.stderr.isatty()
     while True:
@@ -116,8 +112,6 @@ def _converse(planner: "Planner", draft: "Draft", reply: str, *, yes: bool) -> N
 
 
 def _ask(question: str) -> str:
-    import termios
-
     # A key pressed while the agent worked is no answer to what was not yet shown.
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
     try:
@@ -126,7 +120,7 @@ def _ask(question: str) -> str:
         return ""
 
 
-def _show(planner: "Planner", draft: "Draft") -> None:
+def _show(planner: Planner, draft: Draft) -> None:
     if draft.question:
         say(f"The planner asks:\n{draft.question}")
         return
@@ -154,7 +148,7 @@ def _bullets(heading: str, items: list[str]) -> str:
     return "\n  - ".join([heading, *map(one_line, items)])
 
 
-def _say_what_next(planner: "Planner", draft: "Draft") -> None:
+def _say_what_next(planner: Planner, draft: Draft) -> None:
     command = f"prizm plan {planner.kind}"
     if draft.question:
         say(f'Nothing was added yet. Go on with `{command} --answer "…"`.')
@@ -162,7 +156,7 @@ def _say_what_next(planner: "Planner", draft: "Draft") -> None:
         say(f'Nothing was added yet. `{command} --accept` adds it, and `--answer "…"` revises it.')
 
 
-def _accept(planner: "Planner", draft: "Draft") -> None:
+def _accept(planner: Planner, draft: Draft) -> None:
     if draft.question:
         raise PrizmError(
             f"The planner is waiting for an answer to: {draft.question}",

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import msgspec
 from msgspec import Struct
@@ -20,11 +20,9 @@ from prizm.lifecycle.task import Task
 from prizm.records.history import DOING
 from prizm.records.story import tell
 from prizm.text import one_line, printable
-
-if TYPE_CHECKING:
-    from prizm.backlog.board import Board
-    from prizm.backlog.estimate import Outlook
-    from prizm.cli.live_view import LiveView
+lazy from prizm.backlog.board import Board
+lazy from prizm.backlog.estimate import Outlook, outlook
+lazy from prizm.cli.live_view import LiveView
 
 # Without a terminal, what an agent is doing, and the overall state, are printed at most this often.
 PLAIN_ACTIVITY_SECONDS = 15
@@ -50,7 +48,7 @@ class Row(Struct):
 
 
 class Overall(Struct):
-    outlook: "Outlook"
+    outlook: Outlook
     seconds: float
     spent_usd: float
 
@@ -107,8 +105,6 @@ class Progress:
     @contextmanager
     def showing(self) -> Iterator[None]:
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not _as_json:
-            from prizm.cli.live_view import LiveView
-
             self.view = LiveView(self.rows, self.overall)
             self.view.live.start()
         try:
@@ -134,7 +130,7 @@ class Progress:
                 say("", err=True)
 
     @contextmanager
-    def following(self, board: "Board", jobs: int) -> Iterator[None]:
+    def following(self, board: Board, jobs: int) -> Iterator[None]:
         """Also show how far this list has come."""
         self._list = board, jobs
         yield
@@ -144,8 +140,6 @@ class Progress:
         """The view calls this while it holds a lock of its own, so it must not take ours."""
         if self._list is None:
             return None
-        from prizm.backlog.estimate import outlook
-
         now = time.monotonic()
         if self._outlook is None or now >= self._renew_at:
             board, jobs = self._list

@@ -4,6 +4,7 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
+lazy import webbrowser
 
 import click
 
@@ -14,6 +15,7 @@ from prizm.records.account_markdown import account_markdown
 from prizm.records.runs import RunRecord, read_run, read_runs
 from prizm.repo.repository import Repository
 from prizm.text import counted, printable
+lazy from prizm.records.account_html import account_html
 
 
 @click.command()
@@ -46,8 +48,6 @@ def report(
     if markdown or (output and output.suffix.lower() in (".md", ".markdown")):
         text, output = account_markdown(account), output or Path("-")
     else:
-        from prizm.records.account_html import account_html
-
         # Not in the checkout, where it would be an untracked file.
         name = "-".join(str(run.number) for run in account.runs[:20])
         text, output = account_html(account), output or repo.records / f"reports/run-{name}.html"
@@ -62,8 +62,6 @@ def report(
     click.echo(f"{account.name}: {account.headline}. Cost: {account.cost}.", err=True)
     click.echo(output)
     if then_open:
-        import webbrowser
-
         webbrowser.open(output.resolve().as_uri())
 
 

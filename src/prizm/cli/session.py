@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
+lazy import termios
 
 from prizm.cli.progress import Progress, say
 from prizm.cli.signals import stopping_on_signals
@@ -59,8 +60,6 @@ def describe_checks(repo: Repository, config: Config, command: str | None, mode:
 
 
 def _ask_at_terminal(run: Run, progress: Progress, task: Task, holds: list[Hold]) -> bool:
-    import termios
-
     with progress.paused():
         if task.stage == "commit":
             say(f"\n{commit_preview(run.repo, task)}", err=True)

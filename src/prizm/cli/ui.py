@@ -9,6 +9,9 @@ import click
 from prizm.cli.progress import say
 from prizm.errors import PrizmError
 from prizm.repo.repository import Repository
+lazy from prizm.project.config import learn_credentials
+lazy from prizm.runner.people import require_person
+lazy from prizm.web.server import Dashboard
 
 
 @click.command()
@@ -16,8 +19,6 @@ from prizm.repo.repository import Repository
 @click.option("--no-open", is_flag=True, help="Only print the address.")
 def ui(port: int | None, no_open: bool) -> None:
     """Watch and steer tasks in your browser."""
-    from prizm.runner.people import require_person
-
     repo = Repository.find()
     require_person(repo, "ui")
     if not (find_spec("starlette") and find_spec("uvicorn")):
@@ -25,9 +26,6 @@ def ui(port: int | None, no_open: bool) -> None:
             "The dashboard needs Prizm's `ui` extra, which is not installed.",
             remedy='in your clone of Prizm, run `pip install ".[ui]"`.',
         )
-    from prizm.project.config import learn_credentials
-    from prizm.web.server import Dashboard
-
     learn_credentials(repo.checkout)
     dashboard = Dashboard(repo, port or 0)
     say(dashboard.address)

@@ -15,6 +15,9 @@ from prizm.lifecycle.events import CheckRun
 from prizm.records.receipt import Receipt
 from prizm.repo.repository import Repository
 from prizm.text import counted, one_line, printable
+lazy from prizm.gates import rerunning
+lazy from prizm.gates.checks import Checks
+lazy from prizm.project.config import load_config
 
 WORDS = {"fits": "fits", "rebased": "rebased", "does_not_fit": "does not fit", "none": "no receipt"}
 
@@ -52,10 +55,6 @@ def verify(revisions: str, rerun: bool, allow_missing: bool, as_json: bool) -> N
 
 
 def _rerun(repo: Repository, commit: str, receipt: Receipt) -> tuple[bool, list[CheckRun]]:
-    from prizm.gates import rerunning
-    from prizm.gates.checks import Checks
-    from prizm.project.config import load_config
-
     try:
         repo.committer()
     except PrizmError:

@@ -10,6 +10,13 @@ import click
 from prizm.cli.lists import MAX_JOBS
 from prizm.errors import PrizmError
 from prizm.repo.repository import Repository
+lazy from prizm.cli.progress import Progress, say
+lazy from prizm.cli.signals import stopping_on_signals
+lazy from prizm.cluster.roll import name_of
+lazy from prizm.cluster.worker import work_for
+lazy from prizm.project.config import load_config
+lazy from prizm.runner.people import require_person
+lazy from prizm.runner.run import Run
 
 
 @click.command()
@@ -27,14 +34,6 @@ def worker(address: str, jobs: int | None, name: str | None) -> None:
             f"`{name}` cannot be a worker's name.",
             remedy="use up to 60 letters, digits, dots and hyphens.",
         )
-    from prizm.cli.progress import Progress, say
-    from prizm.cli.signals import stopping_on_signals
-    from prizm.cluster.roll import name_of
-    from prizm.cluster.worker import work_for
-    from prizm.project.config import load_config
-    from prizm.runner.people import require_person
-    from prizm.runner.run import Run
-
     require_person(repo, "worker")
     config = load_config(repo.checkout)
     machine = Run(repo, config, Progress(), authorised_by=None, jobs=jobs or config.run.jobs)

@@ -11,7 +11,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import activity
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
@@ -25,8 +25,6 @@ from prizm.errors import PrizmError, Stopped
 from prizm.project.config import ClusterConfig
 from prizm.records.redaction import learn_settings
 from prizm.text import one_line
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 CONNECT_SECONDS = 20
@@ -101,10 +99,10 @@ class Connection:
             return bool(self._connect(settings))
         return False
 
-    def _soon(self, call: Coroutine[Any, Any, T]) -> Future[T]:
+    def _soon[T](self, call: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
-    def call(
+    def call[T](
         self, make: Callable[[], Coroutine[Any, Any, T]], should_stop: Callable[[], bool]
     ) -> T:
         """Waits out a server that is away, so `make` must be safe to repeat."""
@@ -181,7 +179,7 @@ class Connection:
         self._thread.join()
 
 
-async def heartbeating(work: Callable[[], T], call_off: Callable[[], None] = lambda: None) -> T:
+async def heartbeating[T](work: Callable[[], T], call_off: Callable[[], None] = lambda: None) -> T:
     """An activity's body. It runs in a thread, which a cancellation can only ask to stop."""
     running = asyncio.ensure_future(asyncio.to_thread(work))
     while not running.done():

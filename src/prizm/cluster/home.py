@@ -190,7 +190,7 @@ class HomeWork(Work):
             try:
                 if head != self.courier.head:
                     self._collect()
-            except (PrizmError, OSError, Stopped):
+            except PrizmError, OSError, Stopped:
                 return False  # The task's own thread meets this too, once the trip has ended.
             if is_limited:
                 # Entries that other accounts have finished must not wait for this one's.
@@ -217,7 +217,7 @@ class HomeWork(Work):
             self._trip, self._is_inherited, self._was_taken_up = trip, False, False
         try:
             self.dispatcher.start(self.task, trip, queue, should_stop)
-        except (Stopped, PrizmError):
+        except Stopped, PrizmError:
             self._end_trip()
             raise
 

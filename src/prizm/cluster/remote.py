@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from subprocess import PIPE, TimeoutExpired
-from typing import TypeVar
 
 from prizm.errors import PrizmError, Stopped
 from prizm.records.redaction import redact
@@ -15,8 +14,6 @@ from prizm.repo.stale_locks import named_lock, outwait
 from prizm.runner.publishing import NO_PROMPTS
 from prizm.runner.run import Run
 from prizm.text import tail
-
-T = TypeVar("T")
 
 PREFIX = "refs/prizm/tasks/"
 TIMEOUT_SECONDS = 1800
@@ -116,7 +113,7 @@ class Remote:
     def _tip(self, name: str) -> str | None:
         return self._git("ls-remote", "--", self.name, PREFIX + name).partition("\t")[0] or None
 
-    def _persist(self, attempt: Callable[[], T]) -> T:
+    def _persist[T](self, attempt: Callable[[], T]) -> T:
         for pause in RETRY_PAUSES:
             try:
                 return attempt()

@@ -1,6 +1,6 @@
 """Keeps credentials, .env files and debris from leaving the machine that they turned up on."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -13,8 +13,6 @@ from prizm.repo.repository import Repository
 from prizm.repo.snapshots import snapshot_of
 from prizm.runner.work import Work
 from prizm.text import listed
-
-T = TypeVar("T")
 
 
 class Censor:
@@ -29,7 +27,7 @@ class Censor:
         """For what came through the remote, and so has passed on another machine."""
         self.texts.update((text, text) for text in _texts_in(msgspec.to_builtins(value)))
 
-    def clean(self, value: T, base: str) -> T:
+    def clean[T](self, value: T, base: str) -> T:
         """`value` with the credentials in its texts blanked."""
         fields = msgspec.to_builtins(value)
         new = list(_texts_in(fields) - self.texts.keys())

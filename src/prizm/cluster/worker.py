@@ -91,7 +91,7 @@ class Worker:
         self._under_way.add(trip)
         return await heartbeating(lambda: self._take(trip), trip.call_off)
 
-    def _take(self, trip: "Trip") -> Outcome:
+    def _take(self, trip: Trip) -> Outcome:
         """What went wrong is said here, since no text passes through Temporal."""
         notice = self.machine.observer.notice
         try:
@@ -110,7 +110,7 @@ class Worker:
             self._under_way.discard(trip)
         return "failed"
 
-    def claim(self, trip: "Trip") -> threading.Lock:
+    def claim(self, trip: Trip) -> threading.Lock:
         """Calls off an earlier stay of the same task, whose heartbeats may not have come back."""
         with self._lock:
             for other in self._under_way.copy():
@@ -230,7 +230,7 @@ class Trip:
         """With no word from the coordinator, no turn starts: it alone knows what has been spent."""
         try:
             return bool(self.worker.connection.call(self._report, self.should_stop))
-        except (ActivityFailureError, RPCError):
+        except ActivityFailureError, RPCError:
             return False
 
     def tell(self) -> None:

@@ -219,7 +219,7 @@ class SshHost(Host):
                 self.is_held = False
                 holder.terminate()
 
-    def _take_lock(self, holder: "subprocess.Popen[bytes]") -> None:
+    def _take_lock(self, holder: subprocess.Popen[bytes]) -> None:
         assert holder.stdin and holder.stdout
         with suppress(BrokenPipeError):
             holder.stdin.write(_as_line(self._root() + HOLD_LOCK))

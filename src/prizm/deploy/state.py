@@ -24,7 +24,7 @@ class Release(Struct, frozen=True):
     previous: str | None = None
     was_live: bool = False
 
-    def runs_beside(self, other: "Release") -> bool:
+    def runs_beside(self, other: Release) -> bool:
         """Whether this one can start before `other` stops."""
         return len(self.target.ports) == 2 and other.port not in (None, self.port)
 

@@ -32,8 +32,8 @@ UNSTARTABLE = (126, 127)
 LEAST_JOBS = 4
 MAX_OUTPUT_READ = 16 * 2**20
 
-Lease = Callable[[], AbstractContextManager[Bench]]
-ShouldStop = Callable[[], bool]
+type Lease = Callable[[], AbstractContextManager[Bench]]
+type ShouldStop = Callable[[], bool]
 
 
 class Checks:
@@ -173,7 +173,7 @@ class Checks:
         try:
             stored = zlib.decompress(self._memory(tree, check).read_bytes())
             result = msgspec.json.decode(stored, type=Result)
-        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+        except FileNotFoundError, zlib.error, msgspec.DecodeError:
             return None
         return replace(result, run=replace(result.run, cached=True))
 

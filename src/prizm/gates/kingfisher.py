@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+lazy from kingfisher import get_binary_path  # type: ignore[import-untyped]
 
 from prizm.errors import PrizmError
 from prizm.records.redaction import EXAMPLE
@@ -80,8 +81,6 @@ def _name_for(path: str) -> str:
 
 def _run(folder: str) -> bytes:
     try:
-        from kingfisher import get_binary_path  # type: ignore[import-untyped]
-
         done = subprocess.run(
             [get_binary_path(), "scan", *FLAGS, "files"],
             cwd=folder,

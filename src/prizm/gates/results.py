@@ -48,7 +48,7 @@ class Result(Struct, frozen=True):
             return test.outcome == "passed"
         return not self.tests.complete and (not self.red or self.tests.failures_stand_alone)
 
-    def with_flaky(self, flaky: list[str], *, crowded: bool) -> "Result":
+    def with_flaky(self, flaky: list[str], *, crowded: bool) -> Result:
         run = replace(self.run, flaky=flaky[:MOST_FLAKY_RECORDED])
         return replace(self, run=run, flaky=flaky, crowded=crowded)
 

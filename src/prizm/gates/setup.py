@@ -36,7 +36,7 @@ class Provided(Struct, frozen=True):
 def provided(worktree: Worktree) -> Provided | None:
     try:
         return msgspec.json.decode(_record(worktree).read_bytes(), type=Provided)
-    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+    except FileNotFoundError, NotADirectoryError, msgspec.DecodeError:
         return None
 
 

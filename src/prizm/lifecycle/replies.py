@@ -34,14 +34,14 @@ class Usage(Struct, frozen=True):
     output_tokens: int = 0
     cost_usd: float = 0.0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cost_usd + other.cost_usd,
         )
 
-    def since(self, earlier: "Usage") -> "Usage":
+    def since(self, earlier: Usage) -> Usage:
         """For agents that report running totals."""
         return Usage(
             max(0, self.input_tokens - earlier.input_tokens),

@@ -20,6 +20,7 @@ import msgspec
 from prizm.errors import PrizmError
 from prizm.files import is_locked, read_tail, try_lock
 from prizm.processes import MARKER_VARIABLE
+lazy from prizm.processes.descendants import end_job_processes
 
 MAX_OUTPUT_BYTES = 512 * 2**20
 POLL_SECONDS = 0.05
@@ -123,7 +124,7 @@ def adopt(
     return _wait(folder, (folder / "marker").read_text(), has_ended, should_stop, on_line)
 
 
-def _start(job: Job, folder: Path, marker: str) -> "subprocess.Popen[bytes]":
+def _start(job: Job, folder: Path, marker: str) -> subprocess.Popen[bytes]:
     # Taken here and inherited, so that a starting job never looks dead.
     lock = try_lock(folder / "lock", patience=LOCK_PATIENCE_SECONDS)
     if lock is None:
@@ -183,9 +184,7 @@ def _wait(
                 seen = _show_latest_lines(folder / "stdout", seen, on_line)
     try:
         return Finished(folder, msgspec.json.decode((folder / "exit.json").read_bytes(), type=Exit))
-    except (FileNotFoundError, msgspec.DecodeError):
-        from prizm.processes.descendants import end_job_processes
-
+    except FileNotFoundError, msgspec.DecodeError:
         end_job_processes(marker, include_children=False)
         return Finished(folder, Exit("lost"))
 

@@ -34,7 +34,7 @@ class Journal:
         self.lock = threading.RLock()
 
     @classmethod
-    def create(cls, path: Path, created: Created) -> "Journal":
+    def create(cls, path: Path, created: Created) -> Journal:
         draft = path.with_suffix(".new")
         draft.write_bytes(b"")
         _write(draft, 0, _encode(msgspec.structs.replace(created, seq=1, at=time.time())))

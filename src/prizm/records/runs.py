@@ -53,7 +53,7 @@ class RunTask(Struct):
     def landed(self) -> bool:
         return self.landing is not None
 
-    def add(self, more: "RunTask") -> None:
+    def add(self, more: RunTask) -> None:
         self.turns += more.turns
         self.tokens += more.tokens
         self.cost_usd += more.cost_usd

@@ -9,6 +9,8 @@ from msgspec import Struct
 from prizm.errors import PrizmError
 from prizm.files import is_locked
 from prizm.records.store import Store
+lazy from prizm.records.journal import Journal
+lazy from prizm.records.views import status_of
 
 SUMMARY_FILE = "summary.json"
 
@@ -57,7 +59,7 @@ def read_status(store: Store, task_id: str) -> Status | None:
     folder = f"{store.tasks}/{task_id}"
     try:
         size = os.stat(f"{folder}/journal.jsonl").st_size
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     status = _cached(folder, size) or _from_journal(store, task_id)
     if status.workspace and not os.path.isdir(status.workspace):
@@ -87,15 +89,12 @@ def _cached(folder: str, journal_size: int) -> Status | None:
     try:
         with open(f"{folder}/{SUMMARY_FILE}", "rb", buffering=0) as file:
             summary = _decoder.decode(file.read())
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return None
     return summary.status if summary.journal_size == journal_size else None
 
 
 def _from_journal(store: Store, task_id: str) -> Status:
-    from prizm.records.journal import Journal
-    from prizm.records.views import status_of
-
     try:
         return status_of(store.repo, Journal(store.folder(task_id).journal).task)
     except PrizmError as error:

@@ -73,7 +73,7 @@ def _event(line: str) -> Entry | None:
         event = json.loads(line)
         gist = one_line(" · ".join(_telling(event, "")), 300)
         text = json.dumps(event, indent=2, ensure_ascii=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return Entry(one_line(str(event.get("type") or "reply"), 40), gist, text)
 

@@ -29,7 +29,7 @@ def own_environment() -> dict[str, str]:
 
 def run_git(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
-) -> "subprocess.CompletedProcess[bytes]":
+) -> subprocess.CompletedProcess[bytes]:
     """Tries again after a kill or a lock, since neither is an answer to what was asked."""
     killed = False
     for _ in range(TRIES):
@@ -50,7 +50,7 @@ def run_git(
 
 def start_git(
     folder: Path, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.DEVNULL
-) -> "subprocess.Popen[bytes]":
+) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
             ["git", "-C", str(folder), *args],
@@ -95,7 +95,7 @@ def ask_git(folder: Path, *args: str) -> str | None:
     return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
 
 
-def complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return (done.stderr or done.stdout).decode(errors="replace").strip()
 
 

@@ -63,7 +63,7 @@ class _Reader:
         return Found(words[0], words[1], size, content)
 
 
-def _end(git: "subprocess.Popen[bytes]") -> None:
+def _end(git: subprocess.Popen[bytes]) -> None:
     # A forked child may hold the pipe, and git would wait for that to close too.
     git.kill()
     with suppress(BrokenPipeError):

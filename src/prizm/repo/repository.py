@@ -4,6 +4,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
+lazy from hashlib import sha256
 
 from msgspec import Struct
 
@@ -19,7 +20,7 @@ class Repository(Struct, frozen=True, dict=True):
     common_dir: Path
 
     @classmethod
-    def find(cls, folder: Path | None = None) -> "Repository":
+    def find(cls, folder: Path | None = None) -> Repository:
         folder = folder or Path.cwd()
         found = run_git(
             folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"
@@ -40,8 +41,6 @@ class Repository(Struct, frozen=True, dict=True):
     @cached_property
     def worktrees(self) -> Path:
         """Outside the checkout and `.git`, where no test runner or agent's guard looks."""
-        from hashlib import sha256
-
         digest = sha256(os.fsencode(self.common_dir)).hexdigest()[:8]
         name = self.common_dir.parent.name if self.common_dir.name == ".git" else "repository"
         return prizm_home() / f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')}-{digest}"

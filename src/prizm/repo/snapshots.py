@@ -165,7 +165,7 @@ def _fingerprint(path: Path) -> object:
         if stat.S_ISREG(mode):
             with path.open("rb") as file:
                 return mode, hashlib.file_digest(file, "sha1").digest()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except PermissionError:
         pass

@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+lazy import psutil
+
 # git holds a ref's lock for milliseconds.
 PATIENCE_SECONDS = 3
 
@@ -32,8 +34,6 @@ def outwait(lock: Path, *, after_a_kill: bool) -> bool:
 
 
 def _may_be_held(made: float) -> bool:
-    import psutil
-
     for process in psutil.process_iter(["cmdline", "create_time"]):
         argv = process.info["cmdline"] or [""]
         holds_none = any(word == "cat-file" or word.endswith("daemon") for word in argv)

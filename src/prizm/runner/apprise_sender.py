@@ -4,13 +4,13 @@ import json
 import os
 import sys
 
+lazy import apprise
+
 URL_VARIABLE = "PRIZM_NOTIFY_URL"
 UNKNOWN_URL = 64
 
 
 def main() -> int:
-    import apprise
-
     message, services = json.load(sys.stdin.buffer), apprise.Apprise()
     if not services.add(os.environ[URL_VARIABLE]):
         return UNKNOWN_URL

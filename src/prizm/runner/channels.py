@@ -64,7 +64,7 @@ class Channel:
         )
         try:
             done = run_errand(job, should_stop)
-        except (OSError, PrizmError):
+        except OSError, PrizmError:
             return "it could not be started"
         if self.url and done.exit.ending == "exited" and done.exit.code:
             unknown = done.exit.code == apprise_sender.UNKNOWN_URL

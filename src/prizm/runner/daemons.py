@@ -13,6 +13,8 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+lazy import psutil
+
 from prizm.errors import PrizmError
 from prizm.files import is_locked, try_lock
 from prizm.records.runs import LOG_VARIABLE, RunRecord, read_run, read_runs, run_numbers
@@ -70,8 +72,6 @@ def is_alive(repo: Repository, run: RunRecord) -> bool:
 
 def ask_to_stop(repo: Repository, run: RunRecord) -> None:
     """As Ctrl-C does. It is never killed, because its clean-up saves the unfinished work."""
-    import psutil
-
     # In another container or on another machine, its pid is some other process's.
     with suppress(psutil.Error):
         process = psutil.Process(run.pid)

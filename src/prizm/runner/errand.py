@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -30,8 +30,6 @@ from prizm.repo.worktree import Worktree
 from prizm.runner.people import TURN_VARIABLE
 from prizm.runner.run import Run
 from prizm.text import one_line
-
-Result = TypeVar("Result")
 
 
 class Refused(Exception):
@@ -60,7 +58,7 @@ class Errand(Struct, frozen=True, kw_only=True):
     input: dict[str, Any] = {}
 
 
-def run_errand(
+def run_errand[Result](
     run: Run, errand: Errand, session: Session, judge: Callable[[Any, Path], Result]
 ) -> Result:
     """`judge` gets each answer and the copy. It takes what it wants, or raises `Refused`."""

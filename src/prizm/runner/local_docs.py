@@ -11,7 +11,7 @@ from prizm.repo.merging import keep_both
 from prizm.repo.repository import Repository
 
 # A doc's name, and its text before and after. None stands for no file.
-DocEdit = tuple[str, str | None, str | None]
+type DocEdit = tuple[str, str | None, str | None]
 
 
 class LocalDocs:

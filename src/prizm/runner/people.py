@@ -15,6 +15,7 @@ from prizm.records.store import Store, TaskFolder
 from prizm.records.views import Views, workspace_folder
 from prizm.repo.repository import Repository
 from prizm.runner.work import WORKSPACES
+lazy from prizm.processes import ancestors
 
 # Tells a `prizm` command that an agent started it, and for which repository.
 TURN_VARIABLE = "PRIZM_TURN"
@@ -31,8 +32,6 @@ def require_person(repo: Repository, action: str) -> None:
 
 def _is_agents_doing(repo: Repository) -> bool:
     """Counts only this repository's turns, so that a project's tests can use Prizm in others."""
-    from prizm.processes import ancestors
-
     # A sandbox may hide the supervisor, and an agent may drop the variable. Either tells.
     if str(repo.records) in (os.environ.get(TURN_VARIABLE), *ancestors.inherited(TURN_VARIABLE)):
         return True

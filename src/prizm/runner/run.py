@@ -47,7 +47,7 @@ class Stop(Struct, frozen=True):
 INTERRUPTED = Stop("interrupted", "The run was interrupted.")
 
 # Shows a task's commit to the person at the terminal, and returns whether they allow it.
-Confirm = Callable[[Task, list[Hold]], bool]
+type Confirm = Callable[[Task, list[Hold]], bool]
 
 
 class Run:

@@ -26,7 +26,7 @@ from prizm.text import one_line
 LOOK_AROUND_SECONDS = 0.5
 
 # Takes one task as far as it goes: on this machine, or through a cluster's workers.
-Drive = Callable[[Run, TaskFolder, Journal], Task]
+type Drive = Callable[[Run, TaskFolder, Journal], Task]
 
 
 class Attempt(Struct):

@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -15,16 +14,15 @@ from prizm.text import counted, one_line, printable, visible
 
 MAX_TEXT = 200_000
 MAX_LINE = 2000
-_Item = TypeVar("_Item")
 
 # Links and images stay as they were written, so nothing is fetched and no text is hidden.
 _markdown = MarkdownIt("js-default").disable(["link", "image", "autolink", "reference"])
 _code_spans = MarkdownIt("zero").enable("backticks")
 
 
-class Paged(Generic[_Item]):
+class Paged[Item]:
     def __init__(
-        self, items: Sequence[_Item], size: int, wanted: str | None, first: int = 1
+        self, items: Sequence[Item], size: int, wanted: str | None, first: int = 1
     ) -> None:
         self.size = size
         self.count = max(1, -(-len(items) // size))

@@ -26,7 +26,7 @@ from prizm.web.rendering import Paged, number_in
 
 DIFF_LINES = 1500
 Query = Mapping[str, str]
-Values = dict[str, Any]
+type Values = dict[str, Any]
 
 
 def _summary(repo: Repository, journal: Journal, query: Query) -> Values:

@@ -10,7 +10,7 @@ from prizm.errors import PrizmError
 
 MAX_EDGES = 1_000_000
 
-Edges = dict[Item, list[Item]]
+type Edges = dict[Item, list[Item]]
 
 
 class Links:

@@ -35,8 +35,8 @@ class Block(Struct, kw_only=True, eq=False):
     optional: bool = False
     body: list[str] = []
     # The nearest heading that contains it, and the outermost box that does.
-    heading: "Block | None" = None
-    outer: "Block | None" = None
+    heading: Block | None = None
+    outer: Block | None = None
 
     @property
     def is_done(self) -> bool:
@@ -51,7 +51,7 @@ class Block(Struct, kw_only=True, eq=False):
             section=one_line(self.heading.text) if self.heading else "",
         )
 
-    def headings(self) -> list["Block"]:
+    def headings(self) -> list[Block]:
         """Those that contain it, outermost first."""
         return [*self.heading.headings(), self.heading] if self.heading else []
 
@@ -156,7 +156,7 @@ def _is_wrapped(line: str) -> bool:
 
 
 def _read_fence(
-    page: Page, start: int, opening: str, lines: "enumerate[str]", notes: Notes
+    page: Page, start: int, opening: str, lines: enumerate[str], notes: Notes
 ) -> list[str]:
     inside: list[str] = []
     for number, line in lines:
@@ -171,9 +171,7 @@ def _read_fence(
     return []
 
 
-def _pass_comment(
-    page: Page, number: int, line: str, lines: "enumerate[str]", notes: Notes
-) -> None:
+def _pass_comment(page: Page, number: int, line: str, lines: enumerate[str], notes: Notes) -> None:
     start = number
     while True:
         if BOX.match(line) or _LOOSE_BOX.search(line):

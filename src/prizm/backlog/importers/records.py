@@ -79,7 +79,7 @@ class Record:
             raise self._fault(f"has {key} {shown(value)}", "write a number.")
         return float(value.lstrip("Pp"))
 
-    def children(self, key: str) -> Iterator["Record"]:
+    def children(self, key: str) -> Iterator[Record]:
         return records(self._source, self.take(key), f"{self._position}, {key}".lstrip(", "))
 
     def item(self, statuses: Mapping[str, Status] = STATUSES) -> Item:

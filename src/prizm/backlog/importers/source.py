@@ -29,7 +29,7 @@ class Item(Struct, kw_only=True, eq=False):
     # It has no work but its children's.
     is_epic: bool = False
     optional: bool = False
-    subtasks: list["Item"] = []
+    subtasks: list[Item] = []
     # What else the agent should know, a line for each fact.
     context: list[str] = []
     # The heading above it, which tells two tasks with the same title apart.

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 # A name that is the same in each version of the file, and where the block starts and ends.
-Block = tuple[str, int, int]
-Finder = Callable[[str], Iterable[Block]]
+type Block = tuple[str, int, int]
+type Finder = Callable[[str], Iterable[Block]]
 
 HEADER = r"""(?m)^[ \t]*\[+ *([\w"'][\w"'.: -]*?) *\]+[ \t]*(?:[#;].*)?\r?$"""
 TEST_SECTION = (

@@ -116,7 +116,7 @@ def cannot_fail(script: str) -> bool:
 def parse_manifest(text: str | None) -> dict[str, Any]:
     try:
         return table(json.loads(text or ""))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 

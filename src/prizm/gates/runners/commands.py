@@ -37,7 +37,7 @@ class Step:
         try:
             manifest = json.loads((folder / "package.json").read_text("utf-8-sig"))
             steps = split_steps(manifest["scripts"][call[2]])
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             steps = []
         return steps[0].words if len(steps) == 1 else [], ["--"] if call[1] == "npm" else []
 

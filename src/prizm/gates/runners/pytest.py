@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+lazy from junitparser import JUnitXml, JUnitXmlError
+
 from prizm.gates.runners.commands import Launch, has_option, runs_module
 from prizm.gates.runners.results import Outcome, Reading, Reports, TestCase
 
@@ -77,11 +79,9 @@ def _read_reports(output: str, reports: Reports, reading: Reading) -> None:
 
 
 def _junit_cases(path: Path) -> list[tuple[str, str, Outcome]]:
-    from junitparser import JUnitXml, JUnitXmlError
-
     try:
         report = JUnitXml.fromfile(str(path))
-    except (SyntaxError, JUnitXmlError):
+    except SyntaxError, JUnitXmlError:
         # Cut off by a timeout.
         return []
     cases: list[tuple[str, str, Outcome]] = []

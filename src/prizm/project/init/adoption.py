@@ -37,7 +37,7 @@ def adopt(root: Path) -> Adoption:
             try:
                 written = json.loads((root / name).read_text("utf-8-sig"))
                 settings |= {key.lower(): str(it).strip() for key, it in written.items() if it}
-            except (OSError, ValueError, AttributeError):
+            except OSError, ValueError, AttributeError:
                 adoption.notes.append(f"{name} is not a JSON object, so nothing is taken from it.")
     adoption.hosts = _PLATFORMS.get(settings.get("platform", "").lower(), [])
     if command_line := settings.get("ai_cli"):
