@@ -1,4 +1,5 @@
 import shutil
+import sys
 import sysconfig
 
 from support.isolation import PROJECT_ROOT
@@ -13,7 +14,7 @@ def test_installed_from_git_it_has_all_its_files_and_lands_a_task(project, tmp_p
     commit_all(source, env)
     # Tests have no network, so the dependencies are borrowed.
     install = f"uv pip install -q -p own --no-deps --compile-bytecode git+file://{source}"
-    shell(f"uv venv -q own && {install}", tmp_path, env, check=True)
+    shell(f"uv venv -q -p {sys.executable} own && {install}", tmp_path, env, check=True)
     (site,) = tmp_path.glob("own/lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     prizm = str(tmp_path / "own/bin/prizm")

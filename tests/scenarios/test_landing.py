@@ -7,9 +7,13 @@ from support.project import runs, writes
 SHOUT = "tr a-z A-Z < T-001.txt > up && mv up T-001.txt"
 
 
-def users_commit(project, path, text):
-    """A shell command with which the user commits in their checkout, in the middle of a turn."""
-    return f"cd '{project.root}' && printf '{text}' > {path} && git add {path} && git commit -qm Me"
+def user_runs(project, line):
+    """A turn during which the user runs this in their checkout, free of the turn's git settings."""
+    return runs(f"unset GIT_CONFIG_PARAMETERS; cd '{project.root}' && {line}")
+
+
+def user_commits(project, path, text):
+    return user_runs(project, f"printf '{text}' > {path} && git add {path} && git commit -qm Me")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +127,7 @@ def test_a_stash_that_the_agent_drops_can_be_had_back(project):
 @pytest.mark.parametrize("step", ["code_review", "retrospective"])
 def test_when_the_user_commits_meanwhile_the_landed_tree_is_the_checked_one(project, step):
     project.check_with(f"echo * >> {project.tmp}/seen")
-    project.agent.script(**{step: runs(users_commit(project, "mine.txt", "mine"))})
+    project.agent.script(**{step: user_commits(project, "mine.txt", "mine")})
 
     project.run()
 
@@ -134,7 +138,7 @@ def test_when_the_user_commits_meanwhile_the_landed_tree_is_the_checked_one(proj
 
 def test_a_commit_that_the_user_drops_meanwhile_does_not_come_back(project):
     project.commit({"regret.txt": "oops\n"})
-    project.agent.script(code_review=runs(f"git -C '{project.root}' reset -q --hard HEAD^"))
+    project.agent.script(code_review=user_runs(project, "git reset -q --hard HEAD^"))
 
     project.run("--quick")
 
@@ -144,7 +148,7 @@ def test_a_commit_that_the_user_drops_meanwhile_does_not_come_back(project):
 def test_a_conflict_is_repaired_and_reviewed_again(project):
     project.agent.script(
         implement=writes("app.txt", "one\nagent\nthree\n"),
-        code_review=runs(users_commit(project, "app.txt", "one\\nuser\\nthree\\n")),
+        code_review=user_commits(project, "app.txt", "one\\nuser\\nthree\\n"),
         repair=[runs("grep -q '^<<<<<<<' app.txt"), writes("app.txt", "one\nboth\nthree\n")],
     )
 
@@ -157,7 +161,7 @@ def test_a_conflict_is_repaired_and_reviewed_again(project):
 
 
 def test_when_the_user_switches_branch_the_task_still_lands_on_its_base(project):
-    project.agent.script(code_review=runs(f"git -C '{project.root}' switch -qc other"))
+    project.agent.script(code_review=user_runs(project, "git switch -qc other"))
 
     project.run("--quick")
 

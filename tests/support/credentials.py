@@ -1,18 +1,19 @@
 """Credentials that are valid nowhere. They are made at run time, so that none is committed."""
 
-import base64
 import random
 import string
+import subprocess
+from functools import cache
 
 
 def generated(length, seed=0, alphabet=string.ascii_letters + string.digits):
     return "".join(random.Random(f"{length}-{seed}").choices(alphabet, k=length))
 
 
-def private_key(seed=0):
-    body = base64.encodebytes(random.Random(seed).randbytes(600)).decode()
-    label = "RSA PRIVATE" + " KEY"
-    return f"-----BEGIN {label}-----\n{body}-----END {label}-----\n"
+@cache
+def private_key(number=0):
+    """A real one, since Kingfisher passes over a key that does not parse."""
+    return subprocess.check_output(["openssl", "genrsa", "1024"], text=True)
 
 
 def github_token(seed=0):

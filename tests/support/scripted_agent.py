@@ -21,7 +21,7 @@ CLEAN_ANSWERS = {
 
 
 class Decoding:
-    strict, object_hook, object_pairs_hook = True, None, None
+    strict, object_hook, object_pairs_hook, array_hook = True, None, None, None
     parse_int, parse_float, parse_constant = int, float, float
 
 

@@ -17,7 +17,7 @@ def _certificate(folder, name, *flags):
 @contextmanager
 def behind_mutual_tls(server, folder):
     """Gives the port, and the variables with which a client gets through."""
-    _certificate(folder, "ca")
+    _certificate(folder, "ca", "-addext", "keyUsage=keyCertSign")
     signed = ("-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
     _certificate(folder, "member", *signed, "-addext", "subjectAltName=DNS:localhost")
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
