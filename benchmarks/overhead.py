@@ -1,16 +1,18 @@
 """What Prizm itself costs: prompt bytes, its own time for a task, and how a run grows."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
+import psutil
+
 from large import fresh_project, grow, run_three_tasks
-from support.project import PRIZM
+from support.project import PRIZM, writes
 
 PRIZMKIT_BYTES = 140_542
 
@@ -59,22 +61,36 @@ def status(folder):
         print(f"`status --json`, {size} tasks: {mine:.3f} s, {mine / floor:.2f} of the imports")
 
 
-def long_run(folder, size):
+def long_run(folder, size, *, repository_grows):
+    """Every worktree holds the files and reports of all earlier tasks, unless they are kept out."""
     project = fresh_project(folder)
+    if not repository_grows:
+        project.commit({".gitignore": ".prizmkit/\n"})
+        turns = {f"F-{n:03}:implement": writes(f"{n % 50}.txt", "{id}") for n in range(1, size + 1)}
+        project.agent.script(turns)
     project.list_features(*[{}] * size)
     quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    run = subprocess.Popen(
+    run = psutil.Popen(
         [PRIZM, "feature", "run", "--quick"], cwd=project.root, env=project.env, **quietly
     )
-    _, code, usage = os.wait4(run.pid, 0)
-    assert code == 0
-    each = (usage.ru_utime + usage.ru_stime) / size
-    print(f"A quick run of {size} tasks: {each:.2f} s of CPU a task, {usage.ru_maxrss >> 10} MiB")
+    peak = 0
+    while run.status() != psutil.STATUS_ZOMBIE:
+        peak = max(peak, run.memory_info().rss)
+        time.sleep(0.2)
+    cpu = run.cpu_times()
+    assert run.wait() == 0
+    own, others = cpu.user + cpu.system, cpu.children_user + cpu.children_system
+    print(
+        f"A quick run of {size} tasks: {peak >> 20} MiB; CPU a task: {own / size:.2f} s, "
+        f"and {others / size:.2f} s in git, supervisors and agents",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
     parts = {"task": [(one_task,)], "status": [(status,)]}
-    parts["growth"] = [(long_run, 100), (long_run, 1000)]
+    for name, grows in {"long": False, "growing": True}.items():
+        parts[name] = [(partial(long_run, repository_grows=grows), size) for size in (100, 1000)]
     for name in sys.argv[1:] or parts:
         for measure, *arguments in parts[name]:
             with tempfile.TemporaryDirectory() as scratch:
