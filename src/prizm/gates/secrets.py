@@ -23,7 +23,7 @@ from prizm.text import listed
 DEFAULT_GUARDS = GuardsConfig()
 KNOWN_VALUE = "a value from a .env file or the environment"
 MAX_NEEDLES = 50
-# Starting Kingfisher costs half a second, so text with nothing like a credential is spared it.
+# Starting Kingfisher costs most of a second, so text with nothing like a credential is spared it.
 WORTH_SCANNING = "|".join(
     (
         RANDOM_RUN,
