@@ -18,7 +18,7 @@ from prizm.errors import PrizmError
 from prizm.lifecycle.replies import Kind
 
 type Entry = dict[str, Any]
-Entries = Sequence[Mapping[str, Any]]
+type Entries = Sequence[Mapping[str, Any]]
 
 _PREFIXES: dict[Kind, str] = {"feature": "F", "bugfix": "B", "refactor": "R"}
 _SCHEMAS: dict[Kind, str] = {"feature": "feature", "bugfix": "bug-fix", "refactor": "refactor"}

@@ -7,7 +7,7 @@ from prizm.backlog.tasks import ListedTask
 from prizm.errors import PrizmError
 from prizm.text import listed, one_line
 
-_Edges = Mapping[str, Sequence[str]]
+type _Edges = Mapping[str, Sequence[str]]
 _FINISHED = ("completed", "skipped", "split")
 
 

@@ -15,9 +15,9 @@ from prizm.backlog.tasks import ListedTask, Status, field
 from prizm.lifecycle.replies import Kind
 from prizm.text import one_line, printable
 
-_Values = dict[str, str | list[str]]
+type _Values = dict[str, str | list[str]]
 # The start and end of a stretch of text, and what replaces it.
-_Edit = tuple[int, int, str]
+type _Edit = tuple[int, int, str]
 
 
 class StatusChange(Struct, frozen=True):

@@ -92,7 +92,7 @@ def status(target: str | None, as_json: bool) -> None:
     """Show the live release and check its health. Exits 1 unless all is well."""
     with _opened(target) as deployment:
         found = status_of(deployment.site)
-    _say(_json(found) if as_json else describe_status(found))
+    say(_json(found) if as_json else describe_status(found))
     sys.exit(0 if found.healthy and not found.unfinished else 1)
 
 
@@ -104,7 +104,7 @@ def history(target: str | None, as_json: bool) -> None:
     with _opened(target) as deployment:
         entries = deployment.site.read_state().history
     lines = "\n".join(map(describe_entry, entries)) or "Nothing was deployed yet."
-    _say(_json({"history": entries}) if as_json else lines)
+    say(_json({"history": entries}) if as_json else lines)
 
 
 @deploy.command()
@@ -114,14 +114,14 @@ def logs(target: str | None) -> None:
     with _opened(target) as deployment:
         if (live := deployment.site.read_state().live_release) is None:
             raise PrizmError("No release is live.", remedy="see `prizm deploy history`.")
-        _say(deployment.site.log(live).rstrip())
+        say(deployment.site.log(live).rstrip())
 
 
 @deploy.command()
 def discover() -> None:
     """Propose [deploy] sections for prizm.toml. Changes nothing."""
-    _say("\n\n".join(each.as_toml() for each in propose(Repository.find().checkout)))
-    _say("\nAdd the one that you want to prizm.toml, then run `prizm deploy`.", err=True)
+    say("\n\n".join(each.as_toml() for each in propose(Repository.find().checkout)))
+    say("\nAdd the one that you want to prizm.toml, then run `prizm deploy`.", err=True)
 
 
 class Terminal:
@@ -134,10 +134,10 @@ class Terminal:
 
     def show_plan(self, plan: str) -> None:
         # The person who is asked must see it, wherever stdout goes.
-        _say(plan, err=self.attended and not self.dry_run)
+        say(plan, err=self.attended and not self.dry_run)
 
     def tell(self, text: str) -> None:
-        _say(text, err=True)
+        say(text, err=True)
 
     def interrupts(self) -> int:
         if self.signals and not self.has_acknowledged:
@@ -178,27 +178,23 @@ def _change(deployment: Deployment, terminal: Terminal, act: Callable[[], Ending
         with calling_on_signals(terminal.note_signal):
             ending = act()
     except Stopped:
-        _say("Nothing was changed.", err=True)
+        say("Nothing was changed.", err=True)
         sys.exit(1)
     except Incomplete as error:
-        _say(f"prizm: {mask(str(error))}", err=True)
+        say(f"prizm: {mask(str(error))}", err=True)
         sys.exit(1)
     if ending is None:
         return
-    _say(describe_outcome(ending.entry))
+    say(describe_outcome(ending.entry))
     if ending.entry.outcome == "stranded" and ending.has_way_back:
-        _say(
+        say(
             "THE SERVICE MAY BE DOWN.\nNext: remove the cause and run "
             f"`prizm deploy rollback {deployment.name}`, or deploy a commit that works.",
             err=True,
         )
     elif ending.entry.outcome == "stranded":
-        _say("There was no earlier release to go back to.\nNext: deploy a fix.", err=True)
+        say("There was no earlier release to go back to.\nNext: deploy a fix.", err=True)
     sys.exit(0 if ending.succeeded else 1)
-
-
-def _say(text: str, *, err: bool = False) -> None:
-    say(text, err=err)
 
 
 def _json(value: object) -> str:

@@ -25,7 +25,7 @@ from prizm.web import patches
 from prizm.web.rendering import Paged, number_in
 
 DIFF_LINES = 1500
-Query = Mapping[str, str]
+type Query = Mapping[str, str]
 type Values = dict[str, Any]
 
 

@@ -39,7 +39,7 @@ class Mark(NamedTuple):
         return self.title_hash, self.text_hash
 
 
-_Earlier = list[tuple[Mark, ListedTask]]
+type _Earlier = list[tuple[Mark, ListedTask]]
 
 
 class Matching:
